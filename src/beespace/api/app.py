@@ -1,0 +1,169 @@
+"""The routes. `POST /v1/NAME` calls the operation of that name."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from beespace import __version__, protocol
+from beespace.api import openapi
+from beespace.errors import BeespaceError, Invalid, NotFound, TooLarge, Unauthorized
+from beespace.hub import tokens
+from beespace.hub.call import Caller
+from beespace.hub.catalogue import OPERATIONS
+from beespace.hub.core import Answer, Hub
+from beespace.hub.events import Event
+
+
+def create_app(hub: Hub) -> Starlette:
+    @asynccontextmanager
+    async def lifespan(_app: Starlette) -> AsyncIterator[None]:
+        async with hub.running():
+            yield
+
+    app = Starlette(
+        routes=[
+            Route(protocol.PREFIX + "events", stream_events),
+            Route(protocol.PREFIX + "{name}", call_operation, methods=["POST"]),
+            Route("/healthz", health),
+            Route("/openapi.json", describe),
+        ],
+        exception_handlers={
+            BeespaceError: _refusal,
+            HTTPException: _no_route,
+            ClientDisconnect: _hung_up,
+            Exception: _fault,
+        },
+        lifespan=lifespan,
+    )
+    app.state.hub = hub
+    return app
+
+
+async def health(_request: Request) -> Response:
+    return JSONResponse({"ok": True, "version": __version__})
+
+
+def describe(_request: Request) -> Response:
+    return JSONResponse(openapi.document())
+
+
+async def call_operation(request: Request) -> Response:
+    hub: Hub = request.app.state.hub
+    caller = await _authenticate(request)
+    operation = OPERATIONS.get(request.path_params["name"])
+    if operation is None:
+        raise NotFound("The hub has no such operation. /openapi.json lists those it has.", code="unknown_operation")
+    running = hub.run(operation, caller, await _arguments(request), request.headers.get(protocol.IDEMPOTENCY_HEADER))
+    try:
+        answer = await (_unless_hung_up(request, running) if operation.on_hang_up else running)
+    except BeespaceError as error:
+        has_news = error.status not in (401, 503) and await hub.has_news(caller)
+        return _json(Answer(to_json(error.as_json()), has_news), error.status)
+    return _json(answer)
+
+
+async def stream_events(request: Request) -> Response:
+    hub: Hub = request.app.state.hub
+    caller = await _authenticate(request)
+    tokens.check_access(OPERATIONS["activity.list"], caller)
+    last = request.headers.get("Last-Event-ID") or request.query_params.get("after")
+    if last is not None and not (last.isascii() and last.isdigit() and len(last) < 18):
+        raise Invalid("Last-Event-ID must be the id of an event, or 0 to start from the first.")
+    pages = hub.follow(caller, None if last is None else int(last))
+    await anext(pages)  # A bad token fails here, while there is still a status to give.
+
+    async def frames() -> AsyncIterator[bytes]:
+        yield b"retry: 1000\n\n"
+        try:
+            async for page in pages:
+                yield b"".join(map(_frame, page)) or b": alive\n\n"
+        except BeespaceError:
+            return  # The client reconnects, and is told why then.
+
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(frames(), media_type="text/event-stream", headers=headers)
+
+
+def _frame(event: Event) -> bytes:
+    return b"id: %d\ndata: %s\n\n" % (event["id"], to_json(event))
+
+
+async def _authenticate(request: Request) -> Caller:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token:
+        raise Unauthorized("Send `Authorization: Bearer TOKEN`. `beespace token` prints an agent's.")
+    hub: Hub = request.app.state.hub
+    project_id = request.headers.get(protocol.PROJECT_HEADER)
+    return await hub.identify(token.strip(), project_id, onlooker=protocol.ONLOOKER_HEADER in request.headers)
+
+
+async def _arguments(request: Request) -> Any:
+    too_large = TooLarge(f"The request is over {protocol.MAX_BODY_BYTES:,} bytes. Send less at a time.")
+    if int(request.headers.get("Content-Length", 0)) > protocol.MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > protocol.MAX_BODY_BYTES:
+            raise too_large
+    try:
+        return from_json(body or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise Invalid(f"The request is not JSON in UTF-8: {error}.") from None
+
+
+async def _unless_hung_up(request: Request, running: Awaitable[Answer]) -> Answer:
+    answer = asyncio.ensure_future(running)
+    hang_up = asyncio.ensure_future(request.receive())  # After the body, only a disconnection can come.
+    try:
+        await asyncio.wait([answer, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise ClientDisconnect
+        return answer.result()
+    finally:
+        answer.cancel()
+        hang_up.cancel()
+
+
+def _json(answer: Answer, status: int = 200) -> Response:
+    headers = {protocol.NEWS_HEADER: "1"} if answer.has_news else {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    return Response(answer.json, status, headers, "application/json")
+
+
+def _handler(respond: Callable[[Any], Response]) -> Callable[[Request, Exception], Awaitable[Response]]:
+    async def handle(_request: Request, error: Exception) -> Response:
+        return respond(error)
+
+    return handle
+
+
+@_handler
+def _refusal(error: BeespaceError) -> Response:
+    return _json(Answer(to_json(error.as_json()), has_news=False), error.status)
+
+
+@_handler
+def _no_route(error: HTTPException) -> Response:
+    body = BeespaceError(f"{error.detail}. /openapi.json lists the routes.", code="no_route").as_json()
+    return JSONResponse(body, error.status_code, error.headers)
+
+
+@_handler
+def _hung_up(_error: ClientDisconnect) -> Response:
+    return Response(status_code=400)
+
+
+@_handler
+def _fault(_error: Exception) -> Response:
+    error = BeespaceError("The hub met a fault of its own. Its log has the cause; `beespace hub status` names the log.")
+    return JSONResponse(error.as_json(), 500)

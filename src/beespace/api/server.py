@@ -1,0 +1,38 @@
+"""Serving a hub on a socket."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from beespace.api.app import create_app
+from beespace.hub.core import Hub
+
+
+class Server(uvicorn.Server):
+    def __init__(self, hub: Hub, on_ready: Callable[[], None], on_stop: Callable[[], None] = lambda: None) -> None:
+        super().__init__(
+            uvicorn.Config(
+                create_app(hub),
+                lifespan="on",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=5,
+            )
+        )
+        self._hub = hub
+        self._on_ready = on_ready
+        self._on_stop = on_stop
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._on_stop()
+        self._hub.release_waiters()
+        await super().shutdown(sockets)

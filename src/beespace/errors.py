@@ -1,0 +1,64 @@
+"""The one error hierarchy. Each message names the cause and the next step."""
+
+from typing import Any
+
+
+class BeespaceError(Exception):
+    """Something failed for a reason that the user can act on."""
+
+    status = 500
+    code = "failed"
+
+    def __init__(self, message: str, *, code: str | None = None, **details: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.details = details
+
+    def as_json(self) -> dict[str, Any]:
+        return {"error": {"code": self.code, "message": self.message, **self.details}}
+
+
+class Unauthorized(BeespaceError):
+    status = 401
+    code = "unauthorized"
+
+
+class Forbidden(BeespaceError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(BeespaceError):
+    status = 404
+    code = "not_found"
+
+
+class Refused(BeespaceError):
+    """The request was sound, but a rule stands against it."""
+
+    status = 409
+    code = "refused"
+
+
+class TooLarge(BeespaceError):
+    status = 413
+    code = "too_large"
+
+
+class Invalid(BeespaceError):
+    status = 422
+    code = "invalid"
+
+
+class Unavailable(BeespaceError):
+    """The hub or its database is away. The same request may work later."""
+
+    status = 503
+    code = "unavailable"
+
+
+def from_json(status: int, body: dict[str, Any]) -> BeespaceError:
+    """Rebuild the error that the hub answered with."""
+    kinds = {kind.status: kind for kind in BeespaceError.__subclasses__()}
+    return kinds.get(status, BeespaceError)(**body["error"])

@@ -1,0 +1,1 @@
+"""The hub: all shared state and every rule."""

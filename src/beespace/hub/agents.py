@@ -1,0 +1,194 @@
+"""Agents: their aliases, their roles, and finding them by either."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import sqlalchemy as sa
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beespace.errors import NotFound, Refused
+from beespace.hub import projects, tokens
+from beespace.hub.call import Call, Row, new_id
+from beespace.hub.fields import Alias, Line, Name, Path, Role, TokenHash
+from beespace.hub.operation import AGENTS, OWNERS, Nothing, Request, operation
+from beespace.hub.store.schema import agents
+
+DEFAULT_ROLE = "developer"
+_NAMES = (
+    *("alice", "bob", "charlie", "dave", "eve", "frank", "grace", "henry", "ivy", "jack", "kate", "leo", "mia"),
+    *("noah", "olivia", "peter", "quinn", "rose", "sam", "tara", "uma", "victor", "wendy", "xavier", "yara", "zoe"),
+)
+
+_LIVE = sa.select(agents).where(agents.c.project_id == sa.bindparam("project"), agents.c.retired_at.is_(None))
+_ALL = _LIVE.order_by(agents.c.alias_key)
+_BY_ALIAS = _LIVE.where(agents.c.alias_key == sa.bindparam("alias"))
+
+
+class Identity(projects.Joined):
+    workspace_id: str
+    alias: str
+    role: str
+    path: str
+    branch: str | None
+
+
+class Register(Request):
+    repo_id: Name
+    path: Path
+    token_hash: TokenHash
+    alias: Alias | None = None
+    role: Role | None = None
+    display_name: Line | None = None
+    branch: Name | None = None
+    agent_id: Name | None = Field(
+        default=None, description="The agent that the workspace knows itself as, if it was moved."
+    )
+    is_default: bool = Field(default=True, description="False adds an agent beside the workspace's own.")
+
+
+@operation("agent.register", OWNERS, writes=True)
+def register(call: Call, request: Register) -> Identity:
+    """Give a workspace its agent. Repeating it keeps that agent, and applies what was named."""
+    projects.check_repo(call, request.repo_id)
+    known = _registered(call, request)
+    alias = request.alias or (known.alias if known else next(_free_aliases(call)))
+    _check_free(call, alias, known)
+    values = {
+        "alias": alias,
+        "alias_key": alias.lower(),
+        "role": request.role or (known.role if known else DEFAULT_ROLE),
+        "display_name": request.display_name or (known.display_name if known else None),
+        "repo_id": request.repo_id,
+        "path": request.path,
+        "branch": request.branch,
+        "last_seen_at": call.now,
+    }
+    if known:
+        agent_id = known.id
+        call.change(agents.update().filter_by(id=agent_id).values(values))
+        if (alias, values["role"]) != (known.alias, known.role):
+            call.emit("agent_changed", alias=alias, role=values["role"], was=known.alias)
+    else:
+        agent_id = new_id()
+        call.change(
+            agents.insert().values(values),
+            id=agent_id,
+            project_id=call.project_id,
+            machine_id=call.caller.machine_id,
+            is_default=request.is_default,
+            created_at=call.now,
+        )
+        call.emit("agent_joined", alias=alias, role=values["role"])
+    tokens.grant_agent(call, agent_id, request.token_hash)
+    return _identity(call, find(call, alias))
+
+
+class Report(Request):
+    agent_id: Name
+    branch: Name | None = None
+
+
+@operation("agent.report", OWNERS, writes=True)
+def report(call: Call, request: Report) -> None:
+    """A machine says which branch one of its agents is on."""
+    own = agents.update().filter_by(id=request.agent_id, project_id=call.project_id, machine_id=call.caller.machine_id)
+    call.change(own.values(branch=request.branch))
+
+
+class Propose(Request):
+    alias: Alias | None = None
+    role: Role | None = Field(
+        default=None, description="Only checked, so that a bad one is refused before any work is done."
+    )
+    avoid: list[str] = Field(default=[], max_length=100_000)
+
+
+class Proposal(TypedDict):
+    alias: str
+
+
+@operation("agent.propose", OWNERS)
+def propose(call: Call, request: Propose) -> Proposal:
+    """Check that an alias is free, or pick the next that is."""
+    if request.alias:
+        _check_free(call, request.alias, None)
+        return Proposal(alias=request.alias)
+    avoid = {name.lower() for name in request.avoid}
+    return Proposal(alias=next(alias for alias in _free_aliases(call) if alias not in avoid))
+
+
+@operation("agent.whoami", AGENTS)
+def whoami(call: Call, request: Nothing) -> Identity:
+    """The agent that this token stands for."""
+    return _identity(call, call.agent)
+
+
+def live(call: Call) -> Sequence[Row]:
+    return call.rows(_ALL, project=call.project_id)
+
+
+def lookup(call: Call, alias: str) -> Row | None:
+    return call.row(_BY_ALIAS, project=call.project_id, alias=alias.lower())
+
+
+def find(call: Call, alias: str) -> Row:
+    if agent := lookup(call, alias):
+        return agent
+    here = listed([agent.alias for agent in live(call)])
+    raise NotFound(f"No agent here is called '{alias}'. The project has: {here}.", code="unknown_agent")
+
+
+def find_loosely(call: Call, text: str) -> Row:
+    """An exact alias, else a unique beginning of one, else a unique part."""
+    if agent := lookup(call, text):
+        return agent
+    others = [agent for agent in live(call) if agent.id != call.caller.agent_id]
+    key = text.lower()
+    found = [agent for agent in others if agent.alias_key.startswith(key)]
+    found = found or [agent for agent in others if key in agent.alias_key]
+    if len(found) > 1:
+        raise Refused(f"'{text}' could be {listed([a.alias for a in found])}. Give the whole alias.", code="ambiguous")
+    return found[0] if found else find(call, text)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _registered(call: Call, request: Register) -> Row | None:
+    """The agent that this request is about, if it exists. Only the machine that made an agent gets it again."""
+    own = [agent for agent in live(call) if agent.machine_id == call.caller.machine_id]
+    here = [agent for agent in own if agent.path == request.path]
+    if request.is_default:
+        found = [agent for agent in own if agent.id == request.agent_id] or [a for a in here if a.is_default]
+    else:
+        found = [agent for agent in here if agent.alias_key == (request.alias or "").lower()]
+    return found[0] if found else None
+
+
+def _check_free(call: Call, alias: str, own: Row | None) -> None:
+    holder = lookup(call, alias)
+    if holder and not (own and own.id == holder.id):
+        raise Refused(
+            f"The alias {holder.alias} is taken. Choose another, or free it with `beespace retire {holder.alias}`.",
+            code="alias_taken",
+        )
+
+
+def _free_aliases(call: Call) -> Iterator[str]:
+    taken = {agent.alias_key for agent in live(call)}
+    numbered = (f"{name}-{number:02}" for number in itertools.count(1) for name in _NAMES)
+    return (alias for alias in itertools.chain(_NAMES, numbered) if alias not in taken)
+
+
+def _identity(call: Call, agent: Row) -> Identity:
+    return {
+        "workspace_id": agent.id,
+        "alias": agent.alias,
+        "role": agent.role,
+        **projects.describe(call, agent.repo_id),
+        "path": agent.path,
+        "branch": agent.branch,
+    }

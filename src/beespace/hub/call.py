@@ -1,0 +1,111 @@
+"""What an operation is given: who calls, the time, the database and the event log."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from beespace.errors import Forbidden
+from beespace.hub.store.writer import Transaction
+
+T = TypeVar("T")
+Row = sa.Row[*tuple[Any, ...]]
+
+
+class Kind(StrEnum):
+    """The kinds of credential."""
+
+    AGENT = "agent"
+    PERSON = "person"
+    MACHINE = "machine"
+    HUB = "hub"
+
+
+@dataclass(frozen=True)
+class Caller:
+    kind: Kind
+    org_id: str
+    project_id: str | None = None
+    token_hash: str = ""
+    person_id: str = ""
+    person_name: str = ""
+    machine_id: str | None = None
+    agent_id: str | None = None
+    # A person at a terminal, using an agent's token: what they see is still news to the agent.
+    onlooker: bool = False
+
+
+@dataclass
+class Call:
+    transaction: Transaction
+    caller: Caller
+    now: int
+    own_row: Row | None = None
+
+    @property
+    def db(self) -> sa.Connection:
+        return self.transaction.db
+
+    @property
+    def project_id(self) -> str:
+        assert self.caller.project_id, "only the org's own operations run without a project"
+        return self.caller.project_id
+
+    @property
+    def agent(self) -> Row:
+        if self.own_row is None:
+            raise Forbidden("Only an agent can do this. Run it in a workspace.")
+        return self.own_row
+
+    @property
+    def actor(self) -> str | None:
+        """The name to put on what this call does."""
+        if self.own_row is not None:
+            return str(self.own_row.alias)
+        return self.caller.person_name if self.caller.kind is Kind.PERSON else None
+
+    def rows(self, statement: sa.Executable, **parameters: Any) -> Sequence[Row]:
+        return self.db.execute(statement, parameters).all()
+
+    def row(self, statement: sa.Executable, **parameters: Any) -> Row | None:
+        return self.db.execute(statement, parameters).first()
+
+    def change(self, statement: sa.Executable, **parameters: Any) -> int:
+        """Run a write, and count the rows that it touched."""
+        return self.db.execute(statement, parameters).rowcount
+
+    def emit(self, kind: str, issue_id: str | None = None, /, **payload: Any) -> int:
+        """Append to the project's event log, and return the event's number."""
+        seq = self.transaction.next_seq
+        self.transaction.events.append(
+            {
+                "project_id": self.project_id,
+                "seq": seq,
+                "kind": kind,
+                "actor": self.actor,
+                "issue_id": issue_id,
+                "payload": json.dumps({name: value for name, value in payload.items() if value is not None}),
+                "created_at": self.now,
+            }
+        )
+        return seq
+
+    def wake(self, agent_id: str) -> None:
+        self.transaction.woken.add(agent_id)
+
+    def as_hub(self) -> "Call":
+        """The same call, for changes that the caller only reports and did not make."""
+        return Call(self.transaction, Caller(Kind.HUB, self.caller.org_id, self.project_id), self.now)
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Slices short enough for one IN clause."""
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,145 @@
+"""Claims: an issue has one holder, unless someone jumps in with a reason."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.errors import Refused
+from beespace.hub import messages, presence
+from beespace.hub.call import Call, Row
+from beespace.hub.clock import iso, span
+from beespace.hub.store.schema import agents, claims, issues
+
+_HELD = (
+    sa.select(claims, agents.c.alias, agents.c.last_seen_at)
+    .join(agents)
+    .where(claims.c.project_id == sa.bindparam("project"))
+    .order_by(claims.c.reason.is_not(None), claims.c.created_at)
+)
+_HOLDERS = _HELD.where(claims.c.issue_id == sa.bindparam("issue"))
+_ADD = claims.insert()
+_OF_ISSUE = (claims.c.project_id == sa.bindparam("project")) & (claims.c.issue_id == sa.bindparam("issue"))
+_OF_HOLDER = _OF_ISSUE & (claims.c.agent_id == sa.bindparam("agent"))
+_END = claims.delete().where(_OF_ISSUE)
+_LEAVE = claims.delete().where(_OF_HOLDER)
+_PROMOTE = claims.update().where(_OF_HOLDER).values(reason=None)
+
+
+class Claim(TypedDict):
+    issue_id: str
+    title: str | None
+    alias: str
+    shared: bool
+    reason: str | None
+    created_at: str
+
+
+def holders(call: Call, issue_id: str) -> Sequence[Row]:
+    """Who holds an issue, the winner first."""
+    return call.rows(_HOLDERS, project=call.project_id, issue=issue_id)
+
+
+def in_project(call: Call) -> list[Claim]:
+    same_issue = (issues.c.project_id == claims.c.project_id) & (issues.c.id == claims.c.issue_id)
+    rows = call.rows(_HELD.add_columns(issues.c.title).outerjoin(issues, same_issue), project=call.project_id)
+    return [
+        Claim(
+            issue_id=row.issue_id,
+            title=row.title,
+            alias=row.alias,
+            shared=row.reason is not None,
+            reason=row.reason,
+            created_at=iso(row.created_at),
+        )
+        for row in rows
+    ]
+
+
+def take(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = None) -> Sequence[Row]:
+    """Claim for the caller, and return the holders. `outsider` works on the issue without a claim here."""
+    held = holders(call, issue_id)
+    if any(holder.agent_id == call.agent.id for holder in held):
+        return held
+    if not jump_in:
+        if held:
+            raise _refusal(call, issue_id, held)
+        if outsider:
+            raise _refusal_for_outsider(issue_id, outsider)
+    reason = jump_in if held else None
+    call.change(
+        _ADD, project_id=call.project_id, issue_id=issue_id, agent_id=call.agent.id, reason=reason, created_at=call.now
+    )
+    call.emit("jumped_in" if held or outsider else "claimed", issue_id, reason=jump_in if held or outsider else None)
+    text = f"{call.actor} jumped in on {issue_id} and now shares your claim. Their reason: {jump_in}"
+    messages.notify(call, [holder.agent_id for holder in held], text, issue_id)
+    return holders(call, issue_id)
+
+
+def guard(call: Call, issue_id: str, jump_in: str | None) -> None:
+    """Refuse to let an agent close, release or reassign what only others hold, unless it gives a reason."""
+    held = holders(call, issue_id)
+    is_holder = any(holder.agent_id == call.caller.agent_id for holder in held)
+    if held and call.own_row is not None and not is_holder and not jump_in:
+        raise _refusal(call, issue_id, held)
+
+
+def leave(call: Call, issue_id: str, agent_id: str) -> Sequence[Row]:
+    """End one agent's claim, and return the holders who remain."""
+    held = holders(call, issue_id)
+    remaining = [holder for holder in held if holder.agent_id != agent_id]
+    for leaver in (holder for holder in held if holder.agent_id == agent_id):
+        call.change(_LEAVE, project=call.project_id, issue=issue_id, agent=agent_id)
+        call.emit("claim_ended", issue_id, alias=leaver.alias)
+        if remaining:
+            call.change(_PROMOTE, project=call.project_id, issue=issue_id, agent=remaining[0].agent_id)
+    return remaining
+
+
+def end(call: Call, issue_id: str, why: str) -> None:
+    """End every claim on an issue, and tell the holders who did not do it themselves."""
+    held = holders(call, issue_id)
+    if held:
+        call.change(_END, project=call.project_id, issue=issue_id)
+    for holder in held:
+        call.emit("claim_ended", issue_id, alias=holder.alias)
+    others = [holder.agent_id for holder in held if holder.agent_id != call.caller.agent_id]
+    messages.notify(call, others, f"Your claim on {issue_id} has ended: {why}.", issue_id)
+
+
+def held_by(call: Call, agent_id: str) -> list[str]:
+    return [row.issue_id for row in call.rows(sa.select(claims.c.issue_id).filter_by(agent_id=agent_id))]
+
+
+def _refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
+    winner = held[0]
+    silence = call.now - winner.last_seen_at
+    heard = f"silent for {span(silence)}" if silence >= presence.ACTIVE_FOR else "active now"
+    sharers = "".join(f", with {holder.alias}" for holder in held[1:])
+    since = span(call.now - winner.created_at)
+    return Refused(
+        f"{issue_id} is claimed by {winner.alias} ({since} ago, {heard}){sharers}. You can:\n"
+        + _ways_on(f'beespace mail send {winner.alias} "…"'),
+        code="claimed",
+        holder=winner.alias,
+        issue_id=issue_id,
+    )
+
+
+def _refusal_for_outsider(issue_id: str, outsider: str) -> Refused:
+    return Refused(
+        f"{issue_id} is in progress, assigned to {outsider[:64]!r} in the tracker. You can:\n"
+        + _ways_on(f'beespace issue comments add {issue_id} "…"'),
+        code="claimed",
+        holder=outsider,
+        issue_id=issue_id,
+    )
+
+
+def _ways_on(message: str) -> str:
+    return (
+        "  pick other work:  beespace issue ready\n"
+        f"  message them:     {message}\n"
+        '  escalate:         beespace escalate "subject" "situation"\n'
+        '  jump in:          repeat with --jump-in "reason"'
+    )

@@ -1,0 +1,183 @@
+"""The running hub: checks the caller, runs an operation in its transaction, and holds those who wait."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from beespace import protocol
+from beespace.errors import Forbidden
+from beespace.hub import events, housekeeping, news, presence, receipts, tokens
+from beespace.hub.call import Call, Caller, Kind
+from beespace.hub.clock import SECOND, Clock, system_clock
+from beespace.hub.operation import NotYet, Operation, Request
+from beespace.hub.store.database import READERS, Database
+from beespace.hub.store.wakeups import Wakeups
+from beespace.hub.store.writer import Transaction, Writer
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# Shorter than the idle limit of common proxies. The client asks again.
+LONGEST_HOLD = 50 * SECOND
+HEARTBEAT_SECONDS = 15
+HOUSEKEEPING_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Answer:
+    json: bytes
+    has_news: bool
+
+
+class Hub:
+    def __init__(self, database: Database, *, keep_events: int, clock: Clock = system_clock) -> None:
+        self.database = database
+        self.clock = clock
+        self.keep_events = keep_events
+        self._callers: dict[str, Caller] = {}
+        self._wakeups = Wakeups(database)
+        self._closing = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._readers = ThreadPoolExecutor(READERS, "reader")
+        self._writer = Writer(self.database, self._wakeups)
+        tasks = [asyncio.create_task(self._wakeups.listen()), asyncio.create_task(self._keep_house())]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.to_thread(self._writer.close)
+            self._readers.shutdown()
+            self.database.close()
+
+    def release_waiters(self) -> None:
+        """End every wait and stream, so that a shutdown need not wait for them."""
+        self._closing = True
+        self._wakeups.wake_all()
+
+    async def identify(self, token: str, project_id: str | None = None, *, onlooker: bool = False) -> Caller:
+        token_hash = protocol.token_hash(token)
+        caller = self._callers.get(token_hash)
+        if caller is None:
+            caller = self._callers[token_hash] = await self._look(lambda db: tokens.identify(db, token_hash))
+        if project_id and project_id != caller.project_id:
+            if caller.kind is Kind.AGENT:
+                raise Forbidden("An agent's token acts only in its own project.")
+            await self._look(lambda db: tokens.check_project(db, caller, project_id))
+            return replace(caller, project_id=project_id)
+        return replace(caller, onlooker=True) if onlooker else caller
+
+    async def run(self, operation: Operation, caller: Caller, arguments: Any, key: str | None = None) -> Answer:
+        tokens.check_access(operation, caller)
+        request = operation.parse(arguments)
+        if not operation.in_project:
+            caller = replace(caller, project_id=None)
+        if operation.writes:
+            return await self._write(caller, lambda call: _perform_write(call, operation, request, key))
+        try:
+            return await self._hold(caller, lambda call: operation.handler(call, request))
+        except asyncio.CancelledError:
+            if (give_up := operation.on_hang_up) and not self._closing:
+                self._write_aside(caller, lambda call: give_up(call, request))
+            raise
+
+    async def has_news(self, caller: Caller) -> bool:
+        return caller.kind is Kind.AGENT and await self._read(caller, news.is_waiting)
+
+    async def follow(self, caller: Caller, after: int | None) -> AsyncIterator[list[events.Event]]:
+        """The project's events after `after`, or from now, as they happen. An empty list is a heartbeat."""
+        assert caller.project_id
+        with self._wakeups.subscribe(caller.project_id) as woken:
+            cursor = await self._read(caller, lambda call: events.cursor(call, after))
+            yield []
+            while not self._closing:
+                woken.clear()
+                if found := await self._read(caller, lambda call: events.after(call, cursor)):  # noqa: B023
+                    cursor = found[-1]["id"]
+                    yield found
+                elif not await _woken_within(woken, HEARTBEAT_SECONDS):
+                    yield []
+
+    async def tidy(self) -> None:
+        """Do what falls due with time alone."""
+        for project in await self._look(housekeeping.projects_to_tidy):
+            caller = Caller(Kind.HUB, project.org_id, project.id)
+            await self._write(caller, lambda call: housekeeping.tidy(call, self.keep_events))
+
+    async def _keep_house(self) -> None:
+        while True:
+            await asyncio.sleep(HOUSEKEEPING_SECONDS)
+            try:
+                await self.tidy()
+            except Exception:
+                log.exception("Housekeeping failed")
+
+    async def _hold(self, caller: Caller, look: Callable[[Call], Any]) -> Answer:
+        """Answer a read, holding it for as long as it says `NotYet`."""
+
+        def attempt(call: Call) -> tuple[Answer, NotYet | None, bool]:
+            try:
+                result, pending = look(call), None
+            except NotYet as not_yet:
+                result, pending = not_yet.meanwhile, not_yet
+            return Answer(to_json(result), news.is_waiting(call)), pending, presence.is_stale(call)
+
+        limit = self.clock() + LONGEST_HOLD
+        with self._wakeups.subscribe(caller.agent_id or "") as woken:
+            while True:
+                woken.clear()
+                answer, pending, stale = await self._read(caller, attempt)
+                if stale:
+                    self._write_aside(caller, presence.touch)
+                if pending is None or self._closing or self.clock() >= limit:
+                    return answer
+                await _woken_within(woken, (min(pending.until, limit) - self.clock()) / SECOND)
+
+    def _call(self, transaction: Transaction, caller: Caller) -> Call:
+        return Call(transaction, caller, self.clock(), tokens.standing(transaction.db, caller))
+
+    def _write(self, caller: Caller, work: Callable[[Call], T]) -> asyncio.Future[T]:
+        return self._writer.submit(
+            caller.org_id, caller.project_id, lambda transaction: work(self._call(transaction, caller))
+        )
+
+    def _write_aside(self, caller: Caller, work: Callable[[Call], object]) -> None:
+        """A write that nobody waits for, and that may be lost."""
+        self._write(caller, work).add_done_callback(lambda future: future.exception())
+
+    async def _read(self, caller: Caller, look: Callable[[Call], T]) -> T:
+        return await self._look(lambda db: look(self._call(Transaction(db), caller)))
+
+    async def _look(self, look: Callable[[sa.Connection], T]) -> T:
+        def run() -> T:
+            with self.database.reading() as db:
+                return look(db)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+
+def _perform_write(call: Call, operation: Operation, request: Request, key: str | None) -> Answer:
+    def write() -> bytes:
+        return to_json(operation.handler(call, request))
+
+    if presence.is_stale(call):
+        presence.touch(call)
+    answer = receipts.once(call, key, operation.name + request.model_dump_json(), write) if key else write()
+    return Answer(answer, news.is_waiting(call))
+
+
+async def _woken_within(woken: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await woken.wait()
+    return woken.is_set()

@@ -1,0 +1,20 @@
+"""What falls due with time alone. No rule depends on this having run: reads compare against the clock."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from beespace.hub import events, receipts, reservations, waits
+from beespace.hub.call import Call, Row
+from beespace.hub.store.schema import projects
+
+
+def projects_to_tidy(db: sa.Connection) -> Sequence[Row]:
+    return db.execute(sa.select(projects.c.id, projects.c.org_id)).all()
+
+
+def tidy(call: Call, keep_events: int) -> None:
+    reservations.expire(call)
+    waits.forget_old(call)
+    receipts.forget_old(call)
+    events.forget_old(call, keep_events)

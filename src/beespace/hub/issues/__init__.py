@@ -1,0 +1,1 @@
+"""The issue tracker, with the records and the JSON of `bd`."""

@@ -1,0 +1,78 @@
+"""Updating issues."""
+
+from typing import Any
+
+from pydantic import Field
+
+from beespace.errors import Invalid
+from beespace.hub import claims
+from beespace.hub.call import Call
+from beespace.hub.fields import Filters, Name, Names, Reason
+from beespace.hub.issues import graph, lifecycle, table, views
+from beespace.hub.issues.record import PARENT, Issue, Record
+from beespace.hub.issues.values import Labels, Priority, Prose, Title, Values, Word, check_status, check_type
+from beespace.hub.operation import MEMBERS, operation
+
+
+class Update(Values):
+    ids: Names
+    title: Title | None = None
+    status: Name | None = None
+    claim: bool = False
+    jump_in: Reason | None = None
+    priority: Priority | None = None
+    issue_type: Name | None = None
+    append_notes: Prose | None = None
+    set_labels: Labels | None = None
+    add_labels: Labels = Field(default=[])
+    remove_labels: Labels = Field(default=[])
+    set_metadata: dict[str, Any] = Field(default={})
+    unset_metadata: Filters = Field(default=[])
+    parent: Word | None = Field(default=None, description="Empty removes the parent.")
+
+
+@operation("issue.update", MEMBERS, writes=True)
+def update(call: Call, request: Update) -> list[Record]:
+    """Change issues, all or none. `claim`, or the status in_progress, claims them."""
+    if not request.model_fields_set - {"ids", "jump_in"}:
+        raise Invalid("Nothing to change. Give a field, such as --status or --claim.")
+    if request.claim and request.status not in (None, "in_progress"):
+        raise Invalid(f"--claim sets the status to in_progress, not {request.status}. Give only one of the two.")
+    status = "in_progress" if request.claim else request.status and check_status(call, request.status)
+    return [views.plain(_update(call, issue, request, status)) for issue in table.find_all(call, request.ids)]
+
+
+def _update(call: Call, issue: Issue, request: Update, status: str | None) -> Issue:
+    values = _values(call, issue, request)
+    if "assignee" in values and (values["assignee"] or None) != issue.assignee and status != "in_progress":
+        claims.guard(call, issue.id, request.jump_in)
+    if status:
+        values = lifecycle.move(call, issue, status, request.jump_in) | values
+    issue = table.edit(call, issue, values, request.jump_in)
+    if request.parent is None:
+        return issue
+    for edge in issue.edges:
+        if edge.kind == PARENT:
+            issue = graph.unlink(call, issue, edge.depends_on_id)
+    if request.parent:
+        graph.link(call, issue.id, request.parent, PARENT)
+    return table.find(call, issue.id)
+
+
+def _values(call: Call, issue: Issue, request: Update) -> Record:
+    values = request.given() | request.model_dump(include={"title", "priority"}, exclude_none=True)
+    if request.issue_type:
+        values["issue_type"] = check_type(call, request.issue_type)
+    if request.append_notes:
+        notes = (issue.record | values).get("notes")
+        values["notes"] = f"{notes}\n{request.append_notes}" if notes else request.append_notes
+    if request.set_labels is not None or request.add_labels or request.remove_labels:
+        labels = issue.labels if request.set_labels is None else request.set_labels
+        values["labels"] = sorted({*labels, *request.add_labels}.difference(request.remove_labels))
+    if request.set_metadata or request.unset_metadata:
+        metadata = (issue.record | values).get("metadata") or {}
+        if not isinstance(metadata, dict):
+            raise Invalid(f"The metadata of {issue.id} is not an object. Replace it whole with --metadata.")
+        merged = metadata | request.set_metadata
+        values["metadata"] = {key: value for key, value in merged.items() if key not in request.unset_metadata}
+    return values

@@ -1,0 +1,75 @@
+"""Issue ids: finding one from part of it, and making new ones as `bd` does."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from beespace.errors import NotFound, Refused
+from beespace.hub.call import Call
+from beespace.hub.issues.record import DELETED
+from beespace.hub.store.schema import issues, repos
+
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+# Past each of these counts an id grows by a character, which keeps clashes between clones unlikely.
+_GROWTH = (163, 983, 5898)
+
+_IN_PROJECT = issues.c.project_id == sa.bindparam("project")
+_EXACT = sa.select(issues.c.status).where(_IN_PROJECT, issues.c.id == sa.bindparam("id"))
+_CROWD = sa.select(sa.func.count()).select_from(
+    sa.select(issues.c.id).where(_IN_PROJECT).limit(_GROWTH[-1] + 1).subquery()
+)
+
+
+def lookup(call: Call, text: str) -> str | None:
+    """The whole id, else the id without its prefix, else any part that only one id has."""
+    if exact := call.row(_EXACT, project=call.project_id, id=text):
+        return None if exact.status == DELETED else text
+    query = sa.select(issues.c.id).where(
+        _IN_PROJECT, issues.c.status != DELETED, issues.c.id.contains(text, autoescape=True)
+    )
+    found = sorted(row.id for row in call.rows(query, project=call.project_id) if text in row.id)
+    found = [issue_id for issue_id in found if issue_id.endswith(f"-{text}")] or found
+    if len(found) > 1:
+        some = ", ".join(found[:5])
+        raise Refused(f"'{text}' is part of {len(found)} ids ({some}). Give more of it.", code="ambiguous")
+    return found[0] if found else None
+
+
+def resolve(call: Call, text: str) -> str:
+    if issue_id := lookup(call, text):
+        return issue_id
+    cause = f"{text} was deleted" if is_taken(call, text) else f"No issue matches '{text}'"
+    raise NotFound(f"{cause}. `beespace issue list` shows the ids.", code="unknown_issue")
+
+
+def resolve_all(call: Call, texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(resolve(call, text) for text in texts))
+
+
+def is_taken(call: Call, issue_id: str) -> bool:
+    return call.row(_EXACT, project=call.project_id, id=issue_id) is not None
+
+
+def fresh(call: Call, repo_id: str) -> str:
+    repo = call.db.execute(sa.select(repos).filter_by(id=repo_id)).one()
+    prefix = repo.issue_prefix or repo.name.replace(".", "-")
+    crowd = call.db.execute(_CROWD, {"project": call.project_id}).scalar_one()
+    length = 3 + sum(crowd > step for step in _GROWTH)
+    while True:
+        issue_id = f"{prefix}-{''.join(secrets.choice(_DIGITS) for _ in range(length))}"
+        if not is_taken(call, issue_id):
+            return issue_id
+
+
+def next_child(call: Call, parent_id: str) -> str:
+    below = sa.select(issues.c.id).where(_IN_PROJECT, issues.c.id > f"{parent_id}.", issues.c.id < f"{parent_id}/")
+    endings = (row.id.removeprefix(f"{parent_id}.") for row in call.rows(below, project=call.project_id))
+    return f"{parent_id}.{max((int(ending) for ending in endings if ending.isdecimal()), default=0) + 1}"
+
+
+def learn_prefix(call: Call, repo_id: str, issue_ids: Iterable[str]) -> None:
+    """New ids in a repo start as most of those that it brought along do."""
+    for prefix, _ in Counter(issue_id.rpartition("-")[0] for issue_id in issue_ids).most_common(1):
+        call.change(repos.update().filter_by(id=repo_id, issue_prefix=None).values(issue_prefix=prefix or None))

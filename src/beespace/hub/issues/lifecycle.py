@@ -1,0 +1,139 @@
+"""Moving an issue from one status to another, and what that does to its claim."""
+
+from typing_extensions import TypedDict
+
+from beespace.errors import Refused
+from beespace.hub import claims
+from beespace.hub.call import Call, Row
+from beespace.hub.clock import iso
+from beespace.hub.fields import Names, Reason
+from beespace.hub.issues import notes, queries, readiness, table, views
+from beespace.hub.issues.record import NOT_LIVE, Issue, Record
+from beespace.hub.issues.values import Prose
+from beespace.hub.operation import AGENTS, MEMBERS, Request, operation
+
+
+class Close(Request):
+    ids: Names
+    reason: Prose | None = None
+    force: bool = False
+    jump_in: Reason | None = None
+    claim_next: bool = False
+
+
+class Closed(TypedDict):
+    closed: list[Record]
+    unblocked: list[Record]
+    claimed: Record | None
+
+
+@operation("issue.close", MEMBERS, writes=True)
+def close(call: Call, request: Close) -> Closed:
+    """Close issues, all or none, and name the work that this frees."""
+    issues = table.find_all(call, request.ids)
+    closing = {issue.id for issue in issues}
+    for issue in issues:
+        claims.guard(call, issue.id, request.jump_in)
+        if not request.force and issue.status != "closed":
+            _check_finished(call, issue, closing)
+    dependents = sorted({other["id"] for issue in issues for other in views.neighbours(call, issue.id, up=True)})
+    waiting = list(readiness.blockers(call, dependents))
+
+    closed = []
+    for issue in issues:
+        if issue.status != "closed":
+            values = move(call, issue, "closed", request.jump_in) | {"close_reason": request.reason or "Closed"}
+            issue = table.edit(call, issue, values, request.jump_in)
+        closed.append(views.plain(issue))
+    unblocked = queries.ready(call, queries.Ready(ids=waiting[:500], all_repos=True, limit=0)) if waiting else []
+    claimed = claim_next(call, queries.Ready()) if request.claim_next else []
+    return Closed(closed=closed, unblocked=unblocked, claimed=claimed[0] if claimed else None)
+
+
+class Reopen(Request):
+    ids: Names
+    reason: Prose | None = None
+
+
+@operation("issue.reopen", MEMBERS, writes=True)
+def reopen(call: Call, request: Reopen) -> list[Record]:
+    """Open issues again. The reason is kept as a comment."""
+    reopened = []
+    for issue in table.find_all(call, request.ids):
+        values = move(call, issue, "open", None)
+        if request.reason:
+            values |= notes.with_comment(call, issue, request.reason)
+        reopened.append(views.plain(table.edit(call, issue, values)))
+    return reopened
+
+
+@operation("issue.claim_next", AGENTS, writes=True)
+def claim_next(call: Call, request: queries.Ready) -> list[Record]:
+    """Claim the first ready issue that is not meant for someone else. The list is empty if there is none."""
+    taken = table.load_existing(call, queries.ready_ids(call, request.model_copy(update={"limit": 1}), free_only=True))
+    return views.listed(call, [table.edit(call, issue, move(call, issue, "in_progress", None)) for issue in taken])
+
+
+def move(call: Call, issue: Issue, status: str, jump_in: str | None) -> Record:
+    """Take or give up the claim as a new status demands, and return the fields that the status brings."""
+    if status == "in_progress":
+        return _start(call, issue, jump_in)
+    claims.guard(call, issue.id, jump_in)
+    held = claims.holders(call, issue.id)
+    if status == "open" and not jump_in and any(holder.agent_id == call.caller.agent_id for holder in held):
+        return _without(call, issue, call.agent)
+    values: Record = {"status": status}
+    if status != "closed":
+        values |= {"closed_at": None, "close_reason": None}
+    elif issue.status != "closed":
+        values["closed_at"] = iso(call.now)
+    # Open work that still named its last holder would be passed over by everyone else's `ready --claim`.
+    if (
+        status == "open"
+        and issue.status != "open"
+        and (held or issue.status == "closed" or "started_at" in issue.record)
+    ):
+        values["assignee"] = None
+    return values
+
+
+def hand_back(call: Call, issue_id: str, agent: Row) -> None:
+    """End an agent's claim. With no other holder the issue is open again."""
+    for issue in table.load_existing(call, [issue_id]):
+        table.edit(call, issue, _without(call, issue, agent))
+    claims.leave(call, issue_id, agent.id)
+
+
+def _start(call: Call, issue: Issue, jump_in: str | None) -> Record:
+    if issue.status == "closed":
+        raise Refused(
+            f"{issue.id} is closed. Pick other work (beespace issue ready), or reopen it first "
+            f"(beespace issue reopen {issue.id}).",
+            code="closed",
+        )
+    is_own = (issue.assignee or "").lower() == call.agent.alias_key
+    outsider = issue.assignee if issue.status == "in_progress" and not is_own else None
+    winner = claims.take(call, issue.id, jump_in, outsider)[0]
+    started_at = issue.record.get("started_at") or iso(call.now)
+    return {"status": "in_progress", "assignee": winner.alias, "started_at": started_at}
+
+
+def _without(call: Call, issue: Issue, agent: Row) -> Record:
+    if remaining := claims.leave(call, issue.id, agent.id):
+        return {"assignee": remaining[0].alias}
+    return {"status": "open", "assignee": None if issue.assignee == agent.alias else issue.assignee}
+
+
+def _check_finished(call: Call, issue: Issue, closing: set[str]) -> None:
+    blockers = set(readiness.blockers(call, [issue.id]).get(issue.id, [])) - closing - {issue.parent}
+    children = readiness.children(call, [issue.id]) if issue.issue_type == "epic" else []
+    unfinished = {child.issue_id for child in children if child.status not in NOT_LIVE} - closing
+    if blockers:
+        cause = f"is blocked by {', '.join(sorted(blockers)[:10])}"
+    elif unfinished:
+        cause = f"is an epic with open children ({', '.join(sorted(unfinished)[:10])})"
+    elif issue.facts.pinned or issue.status == "pinned":
+        cause = "is pinned"
+    else:
+        return
+    raise Refused(f"{issue.id} {cause}. Pass --force to close it all the same.", code="unfinished")

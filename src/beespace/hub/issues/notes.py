@@ -1,0 +1,65 @@
+"""Labels and comments."""
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.hub.call import Call, new_id
+from beespace.hub.clock import iso
+from beespace.hub.fields import Body, Name, Names
+from beespace.hub.issues import table
+from beespace.hub.issues.record import Issue, Record
+from beespace.hub.issues.values import Label
+from beespace.hub.operation import MEMBERS, Nothing, Request, operation
+from beespace.hub.store.schema import labels
+
+
+class Relabel(Request):
+    ids: Names
+    label: Label
+    remove: bool = False
+
+
+class Relabelled(TypedDict):
+    issue_id: str
+    label: str
+    status: str
+
+
+@operation("label.set", MEMBERS, writes=True)
+def relabel(call: Call, request: Relabel) -> list[Relabelled]:
+    """Add a label to issues, or remove it."""
+    issues = table.find_all(call, request.ids)
+    for issue in issues:
+        if (request.label in issue.labels) == request.remove:
+            table.edit(call, issue, {"labels": sorted(set(issue.labels) ^ {request.label})})
+    status = "removed" if request.remove else "added"
+    return [Relabelled(issue_id=issue.id, label=request.label, status=status) for issue in issues]
+
+
+class LabelCount(TypedDict):
+    label: str
+    count: int
+
+
+@operation("label.list", MEMBERS)
+def all_labels(call: Call, request: Nothing) -> list[LabelCount]:
+    """Every label in the project, with how many issues carry it."""
+    query = sa.select(labels.c.label, sa.func.count()).filter_by(project_id=call.project_id).group_by(labels.c.label)
+    return [LabelCount(label=label, count=count) for label, count in call.rows(query.order_by(labels.c.label))]
+
+
+class AddComment(Request):
+    id: Name
+    text: Body
+
+
+@operation("comment.add", MEMBERS, writes=True)
+def add_comment(call: Call, request: AddComment) -> Record:
+    """Comment on an issue, in the caller's name."""
+    issue = table.find(call, request.id)
+    return dict(table.edit(call, issue, with_comment(call, issue, request.text)).record["comments"][-1])
+
+
+def with_comment(call: Call, issue: Issue, text: str) -> Record:
+    comment = {"id": new_id(), "issue_id": issue.id, "author": call.actor, "text": text, "created_at": iso(call.now)}
+    return {"comments": [*(issue.record.get("comments") or []), comment]}

@@ -1,0 +1,55 @@
+"""Deleting issues. A tombstone stays, so that an older copy of the file cannot bring one back."""
+
+from typing_extensions import TypedDict
+
+from beespace.hub import claims
+from beespace.hub.call import Call
+from beespace.hub.clock import iso
+from beespace.hub.fields import Names, Reason
+from beespace.hub.issues import graph, ids, table, views
+from beespace.hub.issues.record import DELETED, ORDERING
+from beespace.hub.operation import MEMBERS, Request, operation
+
+_KEPT = {"id", "title", "priority", "issue_type", "created_at"}
+
+
+class Delete(Request):
+    ids: Names
+    force: bool = False
+    cascade: bool = False
+    jump_in: Reason | None = None
+
+
+class Deleted(TypedDict):
+    deleted: list[str]
+    dependencies_removed: int
+    orphaned_issues: list[str]
+    dry_run: bool
+
+
+@operation("issue.delete", MEMBERS, writes=True)
+def delete(call: Call, request: Delete) -> Deleted:
+    """Delete issues and the edges to them. Without `force`, only say what that would do."""
+    doomed = ids.resolve_all(call, request.ids)
+    inbound = []
+    for issue_id in doomed:
+        claims.guard(call, issue_id, request.jump_in)
+        for other in views.neighbours(call, issue_id, up=True):
+            inbound.append((other["id"], issue_id))
+            if request.cascade and other["dependency_type"] in ORDERING and other["id"] not in doomed:
+                doomed.append(other["id"])
+    loose = sorted({(other, issue_id) for other, issue_id in inbound if other not in doomed})
+    issues = table.load_existing(call, doomed)
+    if request.force:
+        for other, issue_id in loose:
+            graph.unlink(call, table.find(call, other), issue_id)
+        tombstone = {"status": DELETED, "deleted_at": iso(call.now), "deleted_by": call.actor}
+        for issue in issues:
+            content = dict.fromkeys(issue.record.keys() - _KEPT)
+            table.edit(call, issue, content | tombstone, request.jump_in)
+    return Deleted(
+        deleted=doomed,
+        dependencies_removed=len(loose) + sum(len(issue.edges) for issue in issues),
+        orphaned_issues=sorted({other for other, _ in loose}),
+        dry_run=not request.force,
+    )

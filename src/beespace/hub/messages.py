@@ -1,0 +1,167 @@
+"""The one store behind mail, chat and the hub's notices.
+
+For each recipient a message goes queued → delivered → read → acked.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import sqlalchemy as sa
+from pydantic import AfterValidator, Field
+from typing_extensions import TypedDict
+
+from beespace.hub.call import Call, Kind, Row, batches
+from beespace.hub.clock import iso, iso_or_none
+from beespace.hub.fields import HUB_NAME
+from beespace.hub.store.schema import deliveries, messages
+
+Category = Literal["HANDOFF", "BLOCKED", "INFO", "DECISION"]
+Priority = Literal["low", "normal", "high", "urgent"]
+State = Literal["queued", "delivered", "read", "acked"]
+
+RECEIVED = (
+    sa.select(messages, *deliveries.c["previewed_at", "delivered_at", "read_at", "acked_at"])
+    .join(deliveries, (messages.c.project_id == deliveries.c.project_id) & (messages.c.seq == deliveries.c.seq))
+    .where(deliveries.c.agent_id == sa.bindparam("agent"))
+)
+UNSETTLED = RECEIVED.where(deliveries.c.settled_at.is_(None))
+
+_POST = messages.insert()
+_DELIVER = deliveries.insert()
+
+
+def _check_id(text: str) -> str:
+    digits = text.removeprefix("m")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 18):
+        raise ValueError("a message's id looks like m42; `beespace mail list` shows them")
+    return f"m{int(digits)}"
+
+
+MessageId = Annotated[str, AfterValidator(_check_id)]
+MessageIds = Annotated[list[MessageId], Field(min_length=1, max_length=1000)]
+
+Message = TypedDict(
+    "Message",
+    {
+        "id": str,
+        "kind": str,
+        "from": str,
+        "from_kind": str,
+        "to": str,
+        "thread": str | None,
+        "issue_id": str | None,
+        "category": str,
+        "priority": str,
+        "subject": str | None,
+        "body": str,
+        "requires_ack": bool,
+        "state": State | None,
+        "created_at": str,
+        "read_at": str | None,
+        "acked_at": str | None,
+    },
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: Literal["mail", "chat", "notice"]
+    audience: str
+    body: str
+    thread: str | None = None
+    issue_id: str | None = None
+    category: Category = "INFO"
+    priority: Priority = "normal"
+    subject: str | None = None
+    requires_ack: bool = False
+
+
+def post(call: Call, recipient_ids: Collection[str], draft: Draft) -> int:
+    # The log is open to the whole project, so it says who wrote to whom but not what.
+    seq = call.emit(f"{draft.kind}_sent", draft.issue_id, to=draft.audience or None, category=draft.category)
+    call.change(
+        _POST,
+        **vars(draft),
+        project_id=call.project_id,
+        seq=seq,
+        sender_kind=call.caller.kind,
+        sender_id=call.caller.agent_id,
+        sender=call.actor or HUB_NAME,
+        created_at=call.now,
+    )
+    delivery = {"project_id": call.project_id, "seq": seq, "requires_ack": draft.requires_ack, "leased_until": 0}
+    call.db.execute(_DELIVER, [{**delivery, "agent_id": agent_id} for agent_id in recipient_ids])
+    for agent_id in recipient_ids:
+        call.wake(agent_id)
+    return seq
+
+
+def notify(call: Call, agent_ids: Collection[str], text: str, issue_id: str | None = None) -> None:
+    """Tell agents something in the hub's own name."""
+    if agent_ids:
+        post(call.as_hub(), agent_ids, Draft("notice", "", text, issue_id=issue_id))
+
+
+def received(call: Call, seqs: Sequence[int]) -> list[Row]:
+    return [
+        row
+        for batch in batches(sorted(seqs))
+        for row in call.rows(RECEIVED.where(deliveries.c.seq.in_(batch)).order_by(messages.c.seq), agent=call.agent.id)
+    ]
+
+
+def advance(call: Call, seqs: Sequence[int], to: State) -> None:
+    """Move the caller's deliveries forward. None ever moves back."""
+
+    def stamp(name: str) -> dict[str, Any]:
+        return {name: sa.func.coalesce(deliveries.c[name], call.now)}
+
+    values = stamp("previewed_at" if call.caller.onlooker else "delivered_at")
+    if to == "read":
+        unless_required = sa.case((deliveries.c.requires_ack, None), else_=call.now)
+        values |= stamp("read_at") | {"settled_at": sa.func.coalesce(deliveries.c.settled_at, unless_required)}
+    elif to == "acked":
+        values |= stamp("read_at") | stamp("acked_at") | stamp("settled_at")
+    for batch in batches(seqs):
+        own = (deliveries.c.agent_id == call.agent.id) & deliveries.c.seq.in_(batch)
+        call.change(deliveries.update().where(own).values(values))
+
+
+def message_id(seq: int) -> str:
+    return f"m{seq}"
+
+
+def seq_of(message_id: str) -> int:
+    return int(message_id[1:])
+
+
+def state_of(delivery: Row) -> State:
+    if delivery.acked_at:
+        return "acked"
+    if delivery.read_at:
+        return "read"
+    return "delivered" if delivery.delivered_at else "queued"
+
+
+def view(row: Row) -> Message:
+    """A message, with its recipient's state if the row came from `RECEIVED`."""
+    is_received = hasattr(row, "read_at")
+    return {
+        "id": message_id(row.seq),
+        "kind": row.kind,
+        "from": row.sender,
+        "from_kind": Kind(row.sender_kind),
+        "to": row.audience,
+        "thread": row.thread,
+        "issue_id": row.issue_id,
+        "category": row.category,
+        "priority": row.priority,
+        "subject": row.subject,
+        "body": row.body,
+        "requires_ack": row.requires_ack,
+        "state": state_of(row) if is_received else None,
+        "created_at": iso(row.created_at),
+        "read_at": iso_or_none(row.read_at) if is_received else None,
+        "acked_at": iso_or_none(row.acked_at) if is_received else None,
+    }

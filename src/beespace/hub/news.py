@@ -1,0 +1,67 @@
+"""News: messages that an agent has not been shown yet.
+
+A surface takes them, shows them and confirms. Taking leases them, so that commands running side by side show each
+once; if no confirmation comes, the lease runs out and they are news again.
+"""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.hub import messages
+from beespace.hub.call import Call
+from beespace.hub.clock import SECOND
+from beespace.hub.messages import Message, MessageIds
+from beespace.hub.operation import AGENTS, Nothing, Request, operation
+from beespace.hub.store.schema import deliveries
+
+LEASE = 10 * SECOND
+MOST_AT_ONCE = 10
+
+_FOR_AGENT = sa.select(deliveries.c.seq).where(
+    deliveries.c.agent_id == sa.bindparam("agent"),
+    deliveries.c.delivered_at.is_(None),
+    deliveries.c.leased_until <= sa.bindparam("now"),
+)
+_FOR_ONLOOKER = _FOR_AGENT.where(deliveries.c.previewed_at.is_(None))
+_ANY_FOR_AGENT = _FOR_AGENT.limit(1)
+_ANY_FOR_ONLOOKER = _FOR_ONLOOKER.limit(1)
+
+
+class News(TypedDict):
+    messages: list[Message]
+    more: int
+
+
+@operation("news.take", AGENTS, writes=True)
+def take(call: Call, request: Nothing) -> News:
+    """The oldest messages not yet shown. Confirm them once they are."""
+    query = _FOR_ONLOOKER if call.caller.onlooker else _FOR_AGENT
+    seqs = [row.seq for row in call.rows(query.order_by(deliveries.c.seq), agent=call.agent.id, now=call.now)]
+    taken = seqs[:MOST_AT_ONCE]
+    if taken and not call.caller.onlooker:
+        lease(call, call.agent.id, taken)
+    return News(messages=[messages.view(row) for row in messages.received(call, taken)], more=len(seqs) - len(taken))
+
+
+class Confirm(Request):
+    ids: MessageIds
+
+
+@operation("news.confirm", AGENTS, writes=True)
+def confirm(call: Call, request: Confirm) -> None:
+    """Record that these messages were shown."""
+    messages.advance(call, [messages.seq_of(shown) for shown in request.ids], "delivered")
+
+
+def lease(call: Call, agent_id: str, seqs: Sequence[int]) -> None:
+    own = (deliveries.c.agent_id == agent_id) & deliveries.c.seq.in_(seqs)
+    call.change(deliveries.update().where(own).values(leased_until=call.now + LEASE))
+
+
+def is_waiting(call: Call) -> bool:
+    if call.own_row is None:
+        return False
+    query = _ANY_FOR_ONLOOKER if call.caller.onlooker else _ANY_FOR_AGENT
+    return call.row(query, agent=call.agent.id, now=call.now) is not None

@@ -1,0 +1,100 @@
+"""An operation is defined once, with typed input and output. Every surface calls it through the hub."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from beespace.errors import Invalid
+from beespace.hub.call import Call, Kind
+
+AGENTS = frozenset({Kind.AGENT})
+PEOPLE = frozenset({Kind.PERSON})
+MEMBERS = AGENTS | PEOPLE
+OWNERS = frozenset({Kind.PERSON, Kind.MACHINE})
+ANYONE = MEMBERS | OWNERS
+
+
+class Request(BaseModel):
+    # An unknown field is refused, so a request can't even try to name another sender.
+    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class Nothing(Request):
+    pass
+
+
+class NotYet(Exception):
+    """Raised by a read that should be asked again when its agent is woken, or at `until`."""
+
+    def __init__(self, until: int, meanwhile: Any) -> None:
+        self.until = until
+        self.meanwhile = meanwhile
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    handler: Callable[[Call, Any], Any]
+    request: type[Request]
+    answer: Any
+    access: Collection[Kind]
+    writes: bool
+    # For an operation that waits: the write to make when its caller hangs up.
+    on_hang_up: Callable[[Call, Any], None] | None
+    in_project: bool
+
+    def parse(self, arguments: Any) -> Request:
+        _refuse_nul(arguments, "The request")
+        try:
+            return self.request.model_validate(arguments)
+        except ValidationError as error:
+            raise Invalid(explain(error)) from None
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+Handler = TypeVar("Handler", bound=Callable[[Call, Any], Any])
+
+
+def operation(
+    name: str,
+    access: Collection[Kind],
+    *,
+    writes: bool = False,
+    on_hang_up: Callable[[Call, Any], None] | None = None,
+    in_project: bool = True,
+) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        hints = get_type_hints(handler)
+        OPERATIONS[name] = Operation(
+            name, handler, hints["request"], hints["return"], access, writes, on_hang_up, in_project
+        )
+        return handler
+
+    return register
+
+
+def explain(error: ValidationError) -> str:
+    """The first few faults in plain words, without echoing the input, which may be huge."""
+    faults = []
+    for fault in error.errors(include_input=False)[:3]:
+        place = ".".join(str(part)[:40] for part in fault["loc"] if isinstance(part, str))
+        message = fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{place}: {message}" if place else message)
+    return "; ".join(faults) + "."
+
+
+def _refuse_nul(value: Any, place: str) -> None:
+    # PostgreSQL can't store a NUL and SQLite can: refusing it here keeps the two alike.
+    if isinstance(value, str):
+        if "\0" in value:
+            raise Invalid(f"{place} holds a NUL byte. Send text, not binary data.")
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            _refuse_nul(name, place)
+            _refuse_nul(item, name[:40])
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_nul(item, place)

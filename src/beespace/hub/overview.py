@@ -1,0 +1,92 @@
+"""Who is here and what they hold."""
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.hub import agents, claims, presence, projects, reservations, waits
+from beespace.hub.call import Call
+from beespace.hub.clock import iso
+from beespace.hub.fields import Name
+from beespace.hub.operation import AGENTS, ANYONE, Nothing, Request, operation
+from beespace.hub.store.schema import deliveries
+
+
+class Who(Request):
+    online_only: bool = False
+    role: Name | None = None
+
+
+class Member(TypedDict):
+    workspace_id: str
+    alias: str
+    display_name: str | None
+    role: str
+    state: str
+    repo: str
+    branch: str | None
+    path: str
+    claims: list[str]
+    waiting_for: list[str]
+    created_at: str
+    last_seen_at: str
+
+
+@operation("agent.list", ANYONE)
+def who(call: Call, request: Who) -> list[Member]:
+    """The project's agents."""
+    repos, held, waiting = projects.repo_names(call), claims.in_project(call), waits.current(call)
+    members = []
+    for agent in agents.live(call):
+        waiting_for = sorted({wait.target for wait in waiting if wait.agent_id == agent.id})
+        members.append(
+            Member(
+                workspace_id=agent.id,
+                alias=agent.alias,
+                display_name=agent.display_name,
+                role=agent.role,
+                state="waiting" if waiting_for else presence.state(call, agent),
+                repo=repos[agent.repo_id],
+                branch=agent.branch,
+                path=agent.path,
+                claims=[claim["issue_id"] for claim in held if claim["alias"] == agent.alias],
+                waiting_for=waiting_for,
+                created_at=iso(agent.created_at),
+                last_seen_at=iso(agent.last_seen_at),
+            )
+        )
+    return [
+        member
+        for member in members
+        if not (request.online_only and member["state"] == "offline")
+        and (request.role or member["role"]).lower() == member["role"]
+    ]
+
+
+class Inbox(TypedDict):
+    unread: int
+    to_acknowledge: int
+
+
+class Status(TypedDict):
+    agent: agents.Identity
+    team: list[Member]
+    claims: list[claims.Claim]
+    reservations: list[reservations.Reservation]
+    inbox: Inbox
+
+
+@operation("project.status", AGENTS)
+def status(call: Call, request: Nothing) -> Status:
+    """This agent, its team and all that they hold."""
+    unread, to_acknowledge = call.db.execute(
+        sa.select(
+            sa.func.count().filter(deliveries.c.read_at.is_(None)), sa.func.count().filter(deliveries.c.requires_ack)
+        ).where(deliveries.c.agent_id == call.agent.id, deliveries.c.settled_at.is_(None))
+    ).one()
+    return Status(
+        agent=agents.whoami(call, request),
+        team=who(call, Who()),
+        claims=claims.in_project(call),
+        reservations=reservations.listing(call, reservations.Listing()),
+        inbox=Inbox(unread=unread, to_acknowledge=to_acknowledge),
+    )

@@ -1,0 +1,252 @@
+"""Reservations: advisory holds on files and named resources, which lapse unless their holder keeps working."""
+
+import itertools
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beespace.errors import Invalid, Refused
+from beespace.hub import agents, globs, messages, projects, scopes
+from beespace.hub.call import Call, Row, batches, new_id
+from beespace.hub.clock import SECOND, iso, span
+from beespace.hub.fields import Name, Reason
+from beespace.hub.issues import ids
+from beespace.hub.operation import AGENTS, ANYONE, Request, operation
+from beespace.hub.store import schema
+from beespace.hub.store.schema import reservations
+
+DEFAULT_TTL_SECONDS = 30 * 60
+MAX_TTL_SECONDS = 7 * 24 * 3600
+
+_HELD = sa.select(reservations, schema.agents.c.alias).join(schema.agents)
+_IN_FORCE = _HELD.where(reservations.c.expires_at > sa.bindparam("now"))
+_IN_SPACE = _IN_FORCE.where(reservations.c.space == sa.bindparam("space"))
+_NEAR = sa.union_all(
+    _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
+    _IN_SPACE.where(reservations.c.stem >= sa.bindparam("stem"), reservations.c.stem < sa.bindparam("beyond")),
+)
+_OWN = _HELD.where(reservations.c.agent_id == sa.bindparam("agent"))
+_OWN_SCOPE = _OWN.where(reservations.c.scope == sa.bindparam("scope"))
+_FOR_ISSUE = _HELD.where(
+    reservations.c.project_id == sa.bindparam("project"), reservations.c.issue_id == sa.bindparam("issue")
+)
+_ADD = reservations.insert()
+_REMOVE = reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True)))
+_RENEW = (
+    reservations.update()
+    .where(reservations.c.agent_id == sa.bindparam("agent"), reservations.c.expires_at > sa.bindparam("now"))
+    .values(expires_at=reservations.c.ttl + sa.bindparam("now"))
+)
+
+
+class Reservation(TypedDict):
+    id: str
+    scope: str
+    alias: str
+    repo: str | None
+    shared: bool
+    issue_id: str | None
+    reason: str | None
+    created_at: str
+    expires_at: str
+
+
+class Scopes(Request):
+    scopes: list[str] = Field(default=[], max_length=200)
+    directory: str = Field(default="", max_length=1024, description="Where in the repo a relative glob starts.")
+
+    def normalised(self) -> list[str]:
+        return list(dict.fromkeys(scopes.normalise(scope, self.directory) for scope in self.scopes))
+
+
+class Reserve(Scopes):
+    ttl_seconds: int = Field(default=DEFAULT_TTL_SECONDS, ge=1, le=MAX_TTL_SECONDS)
+    shared: bool = False
+    issue: Name | None = None
+    jump_in: Reason | None = None
+
+
+@operation("reservation.take", AGENTS, writes=True)
+def reserve(call: Call, request: Reserve) -> list[Reservation]:
+    """Reserve all of the scopes or none. Reserving one's own scope again renews it."""
+    wanted = request.normalised()
+    if not wanted:
+        raise Invalid("Name at least one scope: a path, a glob or a name like port:3000.")
+    issue_id = ids.resolve(call, request.issue) if request.issue else None
+    earlier = {scope: call.row(_OWN_SCOPE, agent=call.agent.id, scope=scope) for scope in wanted}
+    clashes = [
+        (scope, held)
+        for scope in wanted
+        if not _is_renewal(call, earlier[scope], request.shared)
+        for held in overlapping(call, scope)
+        if held.agent_id != call.agent.id and not (held.shared and request.shared)
+    ]
+    if clashes and not request.jump_in:
+        raise _refusal(call, clashes, len(wanted))
+
+    _remove(call, [row for row in earlier.values() if row])
+    overridden = {scope for scope, _ in clashes}
+    for scope, before in earlier.items():
+        call.change(
+            _ADD,
+            id=before.id if before else new_id(),
+            project_id=call.project_id,
+            agent_id=call.agent.id,
+            space=_space(call, scope),
+            scope=scope,
+            stem=globs.stem(scope),
+            shared=request.shared,
+            issue_id=issue_id or (before.issue_id if before else None),
+            reason=request.jump_in if scope in overridden else (before.reason if before else None),
+            ttl=request.ttl_seconds * SECOND,
+            created_at=before.created_at if before else call.now,
+            expires_at=call.now + request.ttl_seconds * SECOND,
+        )
+    call.emit("reserved", issue_id, scopes=wanted, shared=request.shared, reason=request.jump_in if clashes else None)
+    for agent_id in {held.agent_id for _, held in clashes}:
+        places = [f"{scope} (you hold {held.scope})" for scope, held in clashes if held.agent_id == agent_id]
+        text = f"{call.actor} jumped in on {agents.listed(places)}. Their reason: {request.jump_in}"
+        messages.notify(call, [agent_id], text, issue_id)
+    return _views(call, [row for scope in wanted for row in call.rows(_OWN_SCOPE, agent=call.agent.id, scope=scope)])
+
+
+class Release(Scopes):
+    all: bool = False
+
+
+@operation("reservation.release", AGENTS, writes=True)
+def release(call: Call, request: Release) -> list[Reservation]:
+    """Give up the named scopes, all or none, or everything that this agent holds."""
+    if request.all:
+        held = list(call.rows(_OWN, agent=call.agent.id))
+        if not held:
+            raise Refused("Nothing was released: you hold no reservation.", code="not_held")
+    elif request.scopes:
+        held = [_own(call, scope) for scope in request.normalised()]
+    else:
+        raise Invalid("Name the scopes to release, or pass --all.")
+    _remove(call, held)
+    call.emit("released", scopes=[row.scope for row in held])
+    return _views(call, held)
+
+
+class Listing(Request):
+    mine: bool = False
+    alias: Name | None = None
+    issue: Name | None = None
+    prefix: Name | None = None
+
+
+@operation("reservation.list", ANYONE)
+def listing(call: Call, request: Listing) -> list[Reservation]:
+    """The reservations in force."""
+    query = _IN_FORCE.where(reservations.c.project_id == call.project_id)
+    if request.mine or request.alias:
+        holder = agents.find(call, request.alias) if request.alias else call.agent
+        query = query.where(reservations.c.agent_id == holder.id)
+    if request.issue:
+        query = query.where(reservations.c.issue_id == request.issue)
+    rows = call.rows(query.order_by(schema.agents.c.alias_key, reservations.c.scope), now=call.now)
+    return _views(call, [row for row in rows if row.scope.startswith(request.prefix or "")])
+
+
+def overlapping(call: Call, scope: str) -> list[Row]:
+    """The reservations in force that could match the same thing as `scope`, in the caller's repo."""
+    stem = globs.stem(scope)
+    above = list(itertools.accumulate((f"{name}/" for name in stem.split("/")[:-1]), initial=""))[:-1]
+    near = call.rows(_NEAR, space=_space(call, scope), now=call.now, above=above, stem=stem, beyond=stem + "\U0010ffff")
+    return [held for held in near if globs.overlap(scope, held.scope)]
+
+
+def renew(call: Call) -> None:
+    call.change(_RENEW, agent=call.agent.id, now=call.now)
+
+
+def expire(call: Call) -> None:
+    due = _HELD.where(reservations.c.project_id == call.project_id, reservations.c.expires_at <= call.now)
+    _take_away(call, call.rows(due), "it lapsed while you were silent")
+
+
+def free_issue(call: Call, issue_id: str, why: str) -> None:
+    _take_away(call, call.rows(_FOR_ISSUE, project=call.project_id, issue=issue_id), why)
+
+
+def free_agent(call: Call, agent: Row) -> list[str]:
+    held = call.rows(_OWN, agent=agent.id)
+    _remove(call, held)
+    return [row.scope for row in held]
+
+
+def _take_away(call: Call, held: Sequence[Row], why: str) -> None:
+    _remove(call, held)
+    for agent_id, alias in {(row.agent_id, row.alias) for row in held}:
+        lost = sorted(row.scope for row in held if row.agent_id == agent_id)
+        call.emit("reservation_ended", alias=alias, scopes=lost)
+        messages.notify(call, [agent_id], f"You no longer hold {agents.listed(lost)}: {why}.")
+
+
+def _remove(call: Call, held: Sequence[Row]) -> None:
+    for batch in batches(held):
+        call.change(_REMOVE, ids=[row.id for row in batch])
+
+
+def _is_renewal(call: Call, earlier: Row | None, shared: bool) -> bool:
+    # A renewal asks for nothing new, so it stands even where someone has jumped in since.
+    return earlier is not None and earlier.expires_at > call.now and (shared or not earlier.shared)
+
+
+def _space(call: Call, scope: str) -> str:
+    return call.project_id if scopes.is_resource(scope) else str(call.agent.repo_id)
+
+
+def _own(call: Call, scope: str) -> Row:
+    # A folder is reserved as `folder/**`, and may be gone from the disk by now.
+    for spelling in (scope, f"{scope}/**", scope.removesuffix("/**")):
+        if held := call.row(_OWN_SCOPE, agent=call.agent.id, scope=spelling):
+            return held
+    near = overlapping(call, scope)
+    if own := [row.scope for row in near if row.agent_id == call.agent.id]:
+        why = f"you hold {agents.listed(own)}, not {scope}. Release a scope as you reserved it"
+    elif near:
+        why = f"it is {near[0].alias} who holds {near[0].scope}, and only the holder can release it"
+    else:
+        why = f"nobody holds {scope}. It may have lapsed; `beespace reservations` lists what is held"
+    raise Refused(f"Nothing was released: {why}.", code="not_held")
+
+
+def _refusal(call: Call, clashes: list[tuple[str, Row]], asked: int) -> Refused:
+    lines = []
+    for scope, held in clashes[:5]:
+        what = "is reserved" if scope == held.scope else f"overlaps {held.scope}, reserved"
+        purpose = f" for {held.issue_id}" if held.issue_id else ""
+        lines.append(f"{scope} {what} by {held.alias}{purpose} ({span(held.expires_at - call.now)} left).")
+    if len(clashes) > 5:
+        lines.append(f"And {len(clashes) - 5} more.")
+    if asked > 1:
+        lines.append("Nothing was reserved.")
+    holder = clashes[0][1].alias
+    lines.append(
+        f'Work on other files, ask (beespace chat send-and-wait {holder} "…"), or repeat with --jump-in "reason".'
+    )
+    holders = [{"scope": held.scope, "alias": held.alias, "expires_at": iso(held.expires_at)} for _, held in clashes]
+    return Refused("\n".join(lines), code="reserved", holder=holder, holders=holders[:50])
+
+
+def _views(call: Call, rows: Sequence[Row]) -> list[Reservation]:
+    repos = projects.repo_names(call) if rows else {}
+    return [
+        Reservation(
+            id=row.id,
+            scope=row.scope,
+            alias=row.alias,
+            repo=repos.get(row.space),
+            shared=row.shared,
+            issue_id=row.issue_id,
+            reason=row.reason,
+            created_at=iso(row.created_at),
+            expires_at=iso(row.expires_at),
+        )
+        for row in rows
+    ]

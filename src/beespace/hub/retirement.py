@@ -1,0 +1,51 @@
+"""Retiring an agent: its token stops working, and all that it held is free again."""
+
+from collections import defaultdict
+
+from typing_extensions import TypedDict
+
+from beespace.errors import Forbidden
+from beespace.hub import agents, claims, messages, reservations, waits
+from beespace.hub.call import Call, Kind, Row
+from beespace.hub.fields import Name
+from beespace.hub.issues import lifecycle
+from beespace.hub.operation import MEMBERS, Request, operation
+from beespace.hub.store import schema
+
+
+class Retire(Request):
+    alias: Name
+
+
+class Retired(TypedDict):
+    workspace_id: str
+    alias: str
+    claims: list[str]
+    reservations: list[str]
+
+
+@operation("agent.retire", MEMBERS, writes=True)
+def retire(call: Call, request: Retire) -> Retired:
+    """An agent can retire itself; a person can retire any."""
+    agent = agents.find(call, request.alias)
+    if call.caller.kind is Kind.AGENT and agent.id != call.agent.id:
+        raise Forbidden(f"Only {agent.alias} or a person can retire {agent.alias}. Ask with `beespace escalate`.")
+    issue_ids = claims.held_by(call, agent.id)
+    for issue_id in issue_ids:
+        lifecycle.hand_back(call, issue_id, agent)
+    scopes = reservations.free_agent(call, agent)
+    waits.free_agent(call, agent)
+    _tell_senders(call, agent)
+    call.change(schema.agents.update().filter_by(id=agent.id).values(retired_at=call.now))
+    call.emit("agent_retired", alias=agent.alias)
+    return Retired(workspace_id=agent.id, alias=agent.alias, claims=issue_ids, reservations=scopes)
+
+
+def _tell_senders(call: Call, agent: Row) -> None:
+    """Nobody should go on expecting an answer or an acknowledgement."""
+    unanswered = defaultdict(list)
+    for row in call.rows(messages.UNSETTLED.order_by(schema.messages.c.seq), agent=agent.id):
+        if row.sender_id not in (None, agent.id) and (row.requires_ack or row.kind == "chat"):
+            unanswered[row.sender_id].append(messages.message_id(row.seq))
+    for sender_id, message_ids in unanswered.items():
+        messages.notify(call, [sender_id], f"{agent.alias} retired without answering {agents.listed(message_ids)}.")

@@ -1,0 +1,299 @@
+"""The first format."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "deliveries",
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("requires_ack", sa.Boolean(), nullable=False),
+        sa.Column("leased_until", sa.BigInteger(), nullable=False),
+        sa.Column("previewed_at", sa.BigInteger(), nullable=True),
+        sa.Column("delivered_at", sa.BigInteger(), nullable=True),
+        sa.Column("read_at", sa.BigInteger(), nullable=True),
+        sa.Column("acked_at", sa.BigInteger(), nullable=True),
+        sa.Column("settled_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("agent_id", "seq", name=op.f("pk_deliveries")),
+    )
+    op.create_index("deliveries_by_message", "deliveries", ["project_id", "seq"])
+    op.create_index(
+        "deliveries_inbox",
+        "deliveries",
+        ["agent_id", "seq"],
+        sqlite_where=sa.text("settled_at IS NULL"),
+        postgresql_where=sa.text("settled_at IS NULL"),
+    )
+    op.create_index(
+        "deliveries_news",
+        "deliveries",
+        ["agent_id", "seq"],
+        sqlite_where=sa.text("delivered_at IS NULL"),
+        postgresql_where=sa.text("delivered_at IS NULL"),
+    )
+    op.create_table(
+        "dependencies",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("issue_id", Key, nullable=False),
+        sa.Column("depends_on_id", Key, nullable=False),
+        sa.Column("type", Key, nullable=False),
+        sa.Column("any_child", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "issue_id", "depends_on_id", "type", name=op.f("pk_dependencies")),
+    )
+    op.create_index("dependencies_by_target", "dependencies", ["project_id", "depends_on_id", "type", "issue_id"])
+    op.create_table(
+        "events",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=True),
+        sa.Column("issue_id", Key, nullable=True),
+        sa.Column("payload", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_events")),
+    )
+    op.create_index(
+        "events_by_issue",
+        "events",
+        ["project_id", "issue_id", "seq"],
+        sqlite_where=sa.text("issue_id IS NOT NULL"),
+        postgresql_where=sa.text("issue_id IS NOT NULL"),
+    )
+    op.create_table(
+        "labels",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("issue_id", Key, nullable=False),
+        sa.Column("label", Key, nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "issue_id", "label", name=op.f("pk_labels")),
+    )
+    op.create_table(
+        "messages",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("sender_kind", sa.Text(), nullable=False),
+        sa.Column("sender_id", Key, nullable=True),
+        sa.Column("sender", sa.Text(), nullable=False),
+        sa.Column("audience", sa.Text(), nullable=False),
+        sa.Column("thread", Key, nullable=True),
+        sa.Column("issue_id", Key, nullable=True),
+        sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("requires_ack", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_messages")),
+    )
+    op.create_index(
+        "messages_by_issue",
+        "messages",
+        ["project_id", "issue_id", "seq"],
+        sqlite_where=sa.text("issue_id IS NOT NULL"),
+        postgresql_where=sa.text("issue_id IS NOT NULL"),
+    )
+    op.create_index("messages_by_sender", "messages", ["sender_id", "seq"])
+    op.create_index(
+        "messages_by_thread",
+        "messages",
+        ["project_id", "thread", "seq"],
+        sqlite_where=sa.text("thread IS NOT NULL"),
+        postgresql_where=sa.text("thread IS NOT NULL"),
+    )
+    op.create_table(
+        "orgs",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_orgs")),
+        sa.UniqueConstraint("name", name=op.f("uq_orgs_name")),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("key", Key, nullable=False),
+        sa.Column("request_digest", sa.Text(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_receipts")),
+    )
+    op.create_index("receipts_by_age", "receipts", ["created_at"])
+    op.create_table(
+        "waits",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("target_id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("deadline", sa.BigInteger(), nullable=False),
+        sa.Column("reply_seq", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", "target_id", name=op.f("pk_waits")),
+    )
+    op.create_index("waits_by_project", "waits", ["project_id", "deadline"])
+    op.create_index("waits_by_target", "waits", ["target_id"])
+    op.create_table(
+        "people",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("org_id", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("fk_people_org_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_people")),
+    )
+    op.create_index("people_by_name", "people", ["org_id", "name"], unique=True)
+    op.create_table(
+        "projects",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("org_id", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("last_seq", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("fk_projects_org_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
+    )
+    op.create_index("projects_by_name", "projects", ["org_id", "name"], unique=True)
+    op.create_table(
+        "machines",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("person_id", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_machines_person_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_machines")),
+    )
+    op.create_table(
+        "repos",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("origin", Key, nullable=True),
+        sa.Column("root_commit", Key, nullable=True),
+        sa.Column("birthplace", Key, nullable=True),
+        sa.Column("issue_prefix", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_repos_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_repos")),
+    )
+    op.create_index("repos_by_origin", "repos", ["project_id", "origin"], unique=True)
+    op.create_table(
+        "agents",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("repo_id", Key, nullable=False),
+        sa.Column("machine_id", Key, nullable=False),
+        sa.Column("alias", sa.Text(), nullable=False),
+        sa.Column("alias_key", Key, nullable=False),
+        sa.Column("display_name", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("path", Key, nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("last_seen_at", sa.BigInteger(), nullable=False),
+        sa.Column("retired_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_agents_machine_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_agents_project_id")),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_agents_repo_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_agents")),
+    )
+    op.create_index(
+        "agents_one_per_alias",
+        "agents",
+        ["project_id", "alias_key"],
+        unique=True,
+        sqlite_where=sa.text("retired_at IS NULL"),
+        postgresql_where=sa.text("retired_at IS NULL"),
+    )
+    op.create_table(
+        "issues",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("repo_id", Key, nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("variants", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("status", Key, nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("issue_type", Key, nullable=False),
+        sa.Column("assignee", Key, nullable=True),
+        sa.Column("pinned", sa.Boolean(), nullable=False),
+        sa.Column("ephemeral", sa.Boolean(), nullable=False),
+        sa.Column("is_template", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("defer_until", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_issues_repo_id")),
+        sa.PrimaryKeyConstraint("project_id", "id", name=op.f("pk_issues")),
+    )
+    op.create_index(
+        "issues_by_rank", "issues", ["project_id", "status", "priority", sa.literal_column("created_at DESC"), "id"]
+    )
+    op.create_table(
+        "claims",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("issue_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_claims_agent_id")),
+        sa.PrimaryKeyConstraint("project_id", "issue_id", "agent_id", name=op.f("pk_claims")),
+    )
+    op.create_index("claims_by_agent", "claims", ["agent_id"])
+    op.create_index(
+        "claims_one_winner",
+        "claims",
+        ["project_id", "issue_id"],
+        unique=True,
+        sqlite_where=sa.text("reason IS NULL"),
+        postgresql_where=sa.text("reason IS NULL"),
+    )
+    op.create_table(
+        "reservations",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("space", Key, nullable=False),
+        sa.Column("scope", Key, nullable=False),
+        sa.Column("stem", Key, nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("issue_id", Key, nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("ttl", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_reservations_agent_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reservations")),
+    )
+    op.create_index("reservations_by_agent", "reservations", ["agent_id", "scope"], unique=True)
+    op.create_index("reservations_by_expiry", "reservations", ["project_id", "expires_at"])
+    op.create_index(
+        "reservations_by_issue",
+        "reservations",
+        ["project_id", "issue_id"],
+        sqlite_where=sa.text("issue_id IS NOT NULL"),
+        postgresql_where=sa.text("issue_id IS NOT NULL"),
+    )
+    op.create_index("reservations_by_stem", "reservations", ["space", "stem"])
+    op.create_table(
+        "tokens",
+        sa.Column("hash", Key, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("person_id", Key, nullable=False),
+        sa.Column("machine_id", Key, nullable=True),
+        sa.Column("agent_id", Key, nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_tokens_agent_id")),
+        sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_tokens_machine_id")),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_tokens_person_id")),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_tokens")),
+    )

@@ -1,0 +1,293 @@
+"""The tables. A change here needs a migration; a test holds the two together."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+# Compared byte by byte on both databases, so that order and prefix ranges agree.
+Key = Text().with_variant(Text(collation="C"), "postgresql")
+Time = BigInteger
+
+
+def _key(name: str) -> Column[str]:
+    return Column(name, Key, primary_key=True)
+
+
+def _link(name: str, table: str, **options: Any) -> Column[str]:
+    return Column(name, Key, ForeignKey(f"{table}.id"), **{"nullable": False, **options})
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+orgs = Table(
+    "orgs",
+    metadata,
+    _key("id"),
+    Column("name", Key, nullable=False, unique=True),
+    _required("created_at", Time),
+)
+
+people = Table(
+    "people",
+    metadata,
+    _key("id"),
+    _link("org_id", "orgs"),
+    _required("name", Key),
+    _required("created_at", Time),
+    Index("people_by_name", "org_id", "name", unique=True),
+)
+
+machines = Table(
+    "machines",
+    metadata,
+    _key("id"),
+    _link("person_id", "people"),
+    _required("name", Key),
+    _required("created_at", Time),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    _key("id"),
+    _link("org_id", "orgs"),
+    _required("name", Key),
+    _required("last_seq", BigInteger),
+    _required("created_at", Time),
+    Index("projects_by_name", "org_id", "name", unique=True),
+)
+
+repos = Table(
+    "repos",
+    metadata,
+    _key("id"),
+    _link("project_id", "projects"),
+    _required("name", Text),
+    Column("origin", Key),
+    Column("root_commit", Key),
+    # Tells a repository apart until it has a commit or an origin.
+    Column("birthplace", Key),
+    Column("issue_prefix", Text),
+    _required("created_at", Time),
+    Index("repos_by_origin", "project_id", "origin", unique=True),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    _key("id"),
+    _link("project_id", "projects"),
+    _link("repo_id", "repos"),
+    _link("machine_id", "machines"),
+    _required("alias", Text),
+    _required("alias_key", Key),
+    Column("display_name", Text),
+    _required("role", Text),
+    _required("path", Key),
+    _required("is_default", Boolean),
+    Column("branch", Text),
+    _required("created_at", Time),
+    _required("last_seen_at", Time),
+    Column("retired_at", Time),
+    _partial("agents_one_per_alias", "project_id", "alias_key", where="retired_at IS NULL", unique=True),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _key("hash"),
+    _required("kind", Text),
+    _link("person_id", "people"),
+    _link("machine_id", "machines", nullable=True),
+    _link("agent_id", "agents", nullable=True),
+    _required("created_at", Time),
+    Column("revoked_at", Time),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _key("project_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _required("kind", Text),
+    Column("actor", Text),
+    Column("issue_id", Key),
+    _required("payload", Text),
+    _required("created_at", Time),
+    _partial("events_by_issue", "project_id", "issue_id", "seq", where="issue_id IS NOT NULL"),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    _key("key"),
+    _required("request_digest", Text),
+    _required("answer", Text),
+    _required("created_at", Time),
+    Index("receipts_by_age", "created_at"),
+)
+
+# `record` is the whole beads record. The other columns, `dependencies` and `labels` are derived from it, for queries.
+issues = Table(
+    "issues",
+    metadata,
+    _key("project_id"),
+    _key("id"),
+    _link("repo_id", "repos"),
+    _required("record", Text),
+    _required("variants", Text),
+    _required("title", Text),
+    _required("status", Key),
+    _required("priority", Integer),
+    _required("issue_type", Key),
+    Column("assignee", Key),  # In lower case.
+    _required("pinned", Boolean),
+    _required("ephemeral", Boolean),
+    _required("is_template", Boolean),
+    _required("created_at", Time),
+    _required("updated_at", Time),
+    Column("closed_at", Time),
+    Column("due_at", Time),
+    Column("defer_until", Time),
+)
+Index(
+    "issues_by_rank", issues.c.project_id, issues.c.status, issues.c.priority, issues.c.created_at.desc(), issues.c.id
+)
+
+dependencies = Table(
+    "dependencies",
+    metadata,
+    _key("project_id"),
+    _key("issue_id"),
+    _key("depends_on_id"),
+    _key("type"),
+    _required("any_child", Boolean),
+    Index("dependencies_by_target", "project_id", "depends_on_id", "type", "issue_id"),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    _key("project_id"),
+    _key("issue_id"),
+    _key("label"),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    _key("project_id"),
+    _key("issue_id"),
+    _link("agent_id", "agents", primary_key=True),
+    # Set on a shared claim: why its agent jumped in.
+    Column("reason", Text),
+    _required("created_at", Time),
+    _partial("claims_one_winner", "project_id", "issue_id", where="reason IS NULL", unique=True),
+    Index("claims_by_agent", "agent_id"),
+)
+
+reservations = Table(
+    "reservations",
+    metadata,
+    _key("id"),
+    _required("project_id", Key),
+    _link("agent_id", "agents"),
+    # The repo's id for files, the project's for named resources.
+    _required("space", Key),
+    _required("scope", Key),
+    _required("stem", Key),
+    _required("shared", Boolean),
+    Column("issue_id", Key),
+    Column("reason", Text),
+    _required("ttl", BigInteger),
+    _required("created_at", Time),
+    _required("expires_at", Time),
+    Index("reservations_by_agent", "agent_id", "scope", unique=True),
+    Index("reservations_by_stem", "space", "stem"),
+    Index("reservations_by_expiry", "project_id", "expires_at"),
+    _partial("reservations_by_issue", "project_id", "issue_id", where="issue_id IS NOT NULL"),
+)
+
+# A message's `seq` is that of the event that announced it.
+messages = Table(
+    "messages",
+    metadata,
+    _key("project_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _required("kind", Text),
+    _required("sender_kind", Text),
+    Column("sender_id", Key),
+    _required("sender", Text),
+    _required("audience", Text),
+    Column("thread", Key),
+    Column("issue_id", Key),
+    _required("category", Text),
+    _required("priority", Text),
+    Column("subject", Text),
+    _required("body", Text),
+    _required("requires_ack", Boolean),
+    _required("created_at", Time),
+    _partial("messages_by_thread", "project_id", "thread", "seq", where="thread IS NOT NULL"),
+    _partial("messages_by_issue", "project_id", "issue_id", "seq", where="issue_id IS NOT NULL"),
+    Index("messages_by_sender", "sender_id", "seq"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _key("agent_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _required("project_id", Key),
+    _required("requires_ack", Boolean),
+    # Until then, some command is about to show the message.
+    _required("leased_until", Time),
+    Column("previewed_at", Time),
+    Column("delivered_at", Time),
+    Column("read_at", Time),
+    Column("acked_at", Time),
+    # Set once it is read and, where that is required, acknowledged.
+    Column("settled_at", Time),
+    _partial("deliveries_news", "agent_id", "seq", where="delivered_at IS NULL"),
+    _partial("deliveries_inbox", "agent_id", "seq", where="settled_at IS NULL"),
+    Index("deliveries_by_message", "project_id", "seq"),
+)
+
+# One row for each agent that a wait is for.
+waits = Table(
+    "waits",
+    metadata,
+    _key("id"),
+    _key("target_id"),
+    _required("project_id", Key),
+    _required("agent_id", Key),
+    _required("created_at", Time),
+    _required("deadline", Time),
+    Column("reply_seq", BigInteger),
+    Index("waits_by_target", "target_id"),
+    Index("waits_by_project", "project_id", "deadline"),
+)

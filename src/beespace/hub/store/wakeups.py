@@ -1,0 +1,74 @@
+"""Wakes those who wait on a project or an agent: directly in this process, by LISTEN/NOTIFY in other replicas."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from beespace.hub.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_CHANNEL = "beespace"
+_TOPICS_PER_NOTIFY = 200  # A payload holds 8,000 bytes.
+_NOTIFY = sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload")))
+
+
+class Wakeups:
+    """A topic is the id of a project or of an agent."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._replica = uuid.uuid4().hex
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+
+    @contextmanager
+    def subscribe(self, topic: str) -> Iterator[asyncio.Event]:
+        """Subscribe before looking at the state, and no change can slip between the look and the wait."""
+        woken = asyncio.Event()
+        waiters = self._waiters.setdefault(topic, set())
+        waiters.add(woken)
+        try:
+            yield woken
+        finally:
+            waiters.remove(woken)
+            if not waiters:
+                del self._waiters[topic]
+
+    def wake(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for woken in self._waiters.get(topic, ()):
+                woken.set()
+
+    def wake_all(self) -> None:
+        self.wake(self._waiters)
+
+    def announce(self, db: sa.Connection, topics: Collection[str]) -> None:
+        """Have the other replicas woken when this transaction commits."""
+        if self._database.is_postgres:
+            names = list(topics)
+            for start in range(0, len(names), _TOPICS_PER_NOTIFY):
+                db.execute(_NOTIFY, {"payload": " ".join([self._replica, *names[start : start + _TOPICS_PER_NOTIFY]])})
+
+    async def listen(self) -> None:
+        """Pass on what other replicas announce, until cancelled."""
+        if not self._database.is_postgres:
+            return
+        import psycopg
+
+        url = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        while True:
+            try:
+                async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
+                    await connection.execute(f"LISTEN {_CHANNEL}")
+                    self.wake_all()  # Anything may have happened while nobody listened.
+                    async for notice in connection.notifies():
+                        replica, *topics = notice.payload.split()
+                        if replica != self._replica:
+                            self.wake(topics)
+            except psycopg.OperationalError as error:
+                log.warning("Lost the database's notifications: %s", error)
+                await asyncio.sleep(1)

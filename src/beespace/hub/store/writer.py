@@ -1,0 +1,134 @@
+"""The write path: one thread, which commits in groups.
+
+A commit costs a flush to disk, however little it holds. So the writes that queued up for a project share one
+transaction, each in a savepoint of its own, and none is answered before the commit.
+"""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+
+from beespace.errors import NotFound
+from beespace.hub.store.database import Database
+from beespace.hub.store.schema import events, orgs, projects
+from beespace.hub.store.wakeups import Wakeups
+
+T = TypeVar("T")
+
+_GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints in a transaction.
+_LOCK_ORG = sa.select(orgs.c.id).where(orgs.c.id == sa.bindparam("org")).with_for_update(key_share=True)
+_LOCK_PROJECT = (
+    sa.select(projects.c.last_seq).where(projects.c.id == sa.bindparam("project")).with_for_update(key_share=True)
+)
+_ADVANCE = projects.update().where(projects.c.id == sa.bindparam("project")).values(last_seq=sa.bindparam("seq"))
+_APPEND = events.insert()
+
+
+@dataclass
+class Transaction:
+    db: sa.Connection
+    last_seq: int = 0
+    events: list[dict[str, Any]] = field(default_factory=list)
+    woken: set[str] = field(default_factory=set)
+
+    @property
+    def next_seq(self) -> int:
+        return self.last_seq + len(self.events) + 1
+
+
+@dataclass
+class _Job:
+    org_id: str
+    project_id: str | None
+    work: Callable[[Transaction], Any]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Writer:
+    def __init__(self, database: Database, wakeups: Wakeups) -> None:
+        self._database = database
+        self._wakeups = wakeups
+        self._loop = asyncio.get_running_loop()
+        self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
+        self._thread.start()
+
+    def submit(self, org_id: str, project_id: str | None, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """Run `work` under the project's lock or, with no project, the org's."""
+        job = _Job(org_id, project_id, work, self._loop.create_future())
+        self._queue.put(job)
+        return job.future
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            jobs = [self._queue.get()]
+            while len(jobs) < _GROUP_SIZE and not self._queue.empty():
+                jobs.append(self._queue.get())
+            groups: dict[str, list[_Job]] = {}
+            for job in filter(None, jobs):
+                groups.setdefault(job.project_id or job.org_id, []).append(job)
+            for group in groups.values():
+                woken: set[str] = set()
+                try:
+                    woken = self._commit(group)
+                except Exception as error:
+                    for job in group:
+                        job.error = error
+                self._loop.call_soon_threadsafe(self._answer, group, woken)
+            if None in jobs:
+                return
+
+    def _commit(self, group: list[_Job]) -> set[str]:
+        project_id = group[0].project_id
+        with self._database.writing() as db:
+            transaction = Transaction(db)
+            if project_id is None:
+                db.execute(_LOCK_ORG, {"org": group[0].org_id})
+            elif (last_seq := db.scalar(_LOCK_PROJECT, {"project": project_id})) is None:
+                raise NotFound("This project was deleted. Run `beespace init` to start a new one.")
+            else:
+                transaction.last_seq = last_seq
+            for job in group:
+                _attempt(transaction, job)
+            if project_id and transaction.events:
+                db.execute(_APPEND, transaction.events)
+                db.execute(_ADVANCE, {"project": project_id, "seq": transaction.next_seq - 1})
+                transaction.woken.add(project_id)
+            self._wakeups.announce(db, transaction.woken)
+        return transaction.woken
+
+    def _answer(self, group: list[_Job], woken: set[str]) -> None:
+        self._wakeups.wake(woken)
+        for job in group:
+            if job.future.cancelled():
+                continue
+            if job.error:
+                job.future.set_exception(job.error)
+            else:
+                job.future.set_result(job.result)
+
+
+def _attempt(transaction: Transaction, job: _Job) -> None:
+    """Run one write. If it fails, nothing of it stays, and the rest of the group goes on."""
+    kept = len(transaction.events)
+    transaction.db.exec_driver_sql("SAVEPOINT job")
+    try:
+        job.result = job.work(transaction)
+    except (exc.OperationalError, exc.InterfaceError):
+        raise  # The database itself is in trouble, so the whole group is.
+    except Exception as error:
+        transaction.db.exec_driver_sql("ROLLBACK TO SAVEPOINT job")
+        del transaction.events[kept:]
+        job.error = error

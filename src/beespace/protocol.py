@@ -1,0 +1,22 @@
+"""What both ends of the HTTP API must agree on."""
+
+import hashlib
+import os
+
+PREFIX = "/v1/"
+MAX_BODY_BYTES = 4_000_000
+MAX_RECORD_BYTES = 1_000_000
+
+IDEMPOTENCY_HEADER = "Idempotency-Key"
+PROJECT_HEADER = "Beespace-Project"
+ONLOOKER_HEADER = "Beespace-Onlooker"
+NEWS_HEADER = "Beespace-News"
+
+
+def new_token() -> str:
+    return "bs_" + os.urandom(32).hex()
+
+
+def token_hash(token: str) -> str:
+    # Tokens are 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode()).hexdigest()
