@@ -1,0 +1,3 @@
+from beespace.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The beads file format and the `bd` program."""

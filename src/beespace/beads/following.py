@@ -1,0 +1,138 @@
+"""Following a workspace's `issues.jsonl`.
+
+The worker does this all the time, and a command does it before it asks about issues. What was last read is kept in
+the home, so changes made while nothing ran are found too. Only lines that the hub has not had from any copy are sent.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace import home, protocol
+from beespace.beads import jsonl
+from beespace.client import credentials
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+
+Line = tuple[int, str]
+Problem = tuple[int, str]
+
+_DIGEST_BYTES = 12
+# Small enough that other writes get their turn during a large import.
+_BATCH_LINES = 500
+_BATCH_BYTES = 500_000
+_PROBLEMS_KEPT = 100
+
+
+class Reading(NamedTuple):
+    """What the hub last got from a file."""
+
+    path: str
+    signature: jsonl.Signature | None
+    read_at: float
+    problems: list[Problem]
+    problem_count: int
+    warned: bool = False
+
+    def warning(self) -> str:
+        listed = "".join(f"\n  line {number} {reason}" for number, reason in self.problems[:10])
+        more = f"\n  and {self.problem_count - 10} more" if self.problem_count > 10 else ""
+        return f"{self.path} has lines that were left out. Mend them; until then sync won't write it.{listed}{more}"
+
+
+def catch_up(agent: Agent, url: str | None = None) -> Reading | None:
+    """Send the hub what is new in the file. None if there is no file."""
+    file = jsonl.locate(agent)
+    if (signature := jsonl.signature(file)) is None:
+        return None
+    if (reading := _last(agent, file)) and reading.signature == signature:
+        return reading
+    with home.locked(agent.repo_id):
+        signature = jsonl.signature(file)
+        if (reading := _last(agent, file)) and reading.signature == signature:
+            return reading
+        return send_file(agent, credentials.as_machine(agent.project_id, url), file, signature, jsonl.read(file))
+
+
+def take_warning(agent: Agent, reading: Reading) -> str | None:
+    """The warning about bad lines, once for each state of the file."""
+    if not reading.problems or reading.warned:
+        return None
+    _remember(agent, reading._replace(warned=True))
+    return reading.warning()
+
+
+def send_file(
+    agent: Agent,
+    hub: Connection,
+    file: Path,
+    signature: jsonl.Signature | None,
+    lines: list[Line],
+    *,
+    everything: bool = False,
+) -> Reading:
+    """Call this under the repo's lock, with a signature taken before the lines were read."""
+    problems = []
+    with home.open_private(home.path("beads", f"{agent.repo_id}.sent")) as log:
+        log.seek(0)
+        logged = log.read()
+        sent = {logged[at : at + _DIGEST_BYTES] for at in range(0, len(logged), _DIGEST_BYTES)}
+        fresh = []
+        for number, text in lines:
+            if everything or _digest(text) not in sent:
+                if fault := _fault(text):
+                    problems.append((number, fault))
+                else:
+                    fresh.append((number, text))
+        for batch in _batches(fresh):
+            answer = hub.call("issue.import", repo_id=agent.repo_id, lines=[text for _, text in batch])
+            refused = {batch[problem["index"]][0]: problem["reason"] for problem in answer["problems"]}
+            problems += refused.items()
+            log.write(b"".join({_digest(text) for number, text in batch if number not in refused} - sent))
+    reading = Reading(str(file), signature, time.time(), sorted(problems)[:_PROBLEMS_KEPT], len(problems))
+    _remember(agent, reading)
+    return reading
+
+
+def _fault(text: str) -> str | None:
+    """Why a line can't even be sent."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        return "is not UTF-8; save the file as UTF-8"
+    if size > protocol.MAX_RECORD_BYTES:
+        return f"is over {protocol.MAX_RECORD_BYTES:,} bytes"
+    return "holds NUL bytes; save the file as UTF-8" if "\0" in text else None
+
+
+def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    batch: list[Line] = []
+    size = 0
+    for line in lines:
+        length = len(line[1].encode())
+        if batch and (len(batch) == _BATCH_LINES or size + length > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(line)
+        size += length
+    if batch:
+        yield batch
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="surrogateescape"), digest_size=_DIGEST_BYTES).digest()
+
+
+def _state_file(agent: Agent, path: str) -> Path:
+    return home.path("beads", f"{agent.repo_id}-{_digest(path).hex()}.json")
+
+
+def _last(agent: Agent, file: Path) -> Reading | None:
+    record = home.read_json(_state_file(agent, str(file)))
+    return Reading(**record) if record else None
+
+
+def _remember(agent: Agent, reading: Reading) -> None:
+    home.write_json(_state_file(agent, reading.path), reading._asdict())

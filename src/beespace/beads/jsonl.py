@@ -1,0 +1,61 @@
+"""Where a workspace's `issues.jsonl` is, and reading and writing its lines."""
+
+import os
+import stat
+from pathlib import Path
+
+from beespace import home
+from beespace.client.credentials import Agent
+from beespace.errors import Refused, TooLarge
+
+MAX_FILE_BYTES = 500_000_000
+_NOT_ISSUES = ("deletions.jsonl", "interactions.jsonl", "routes.jsonl")
+
+Signature = list[int]
+
+
+def folder(agent: Agent) -> Path:
+    """The `.beads` folder as `bd` finds it: a worktree without one uses the main checkout's."""
+    if chosen := os.environ.get("BEADS_DIR"):
+        return Path(chosen).absolute()
+    found = next((root for root in (agent.root, Path(agent.main_path)) if (root / ".beads").is_dir()), agent.root)
+    redirect = found / ".beads" / "redirect"
+    if redirect.is_file() and (target := redirect.read_text("utf-8-sig", "replace").strip()):
+        return found / target
+    return found / ".beads"
+
+
+def locate(agent: Agent) -> Path:
+    beads = folder(agent)
+    metadata = home.read_json(beads / "metadata.json")
+    named = Path(str(metadata.get("jsonl_export") or "")).name if isinstance(metadata, dict) else ""
+    names = [name for name in (named, "issues.jsonl", "beads.jsonl") if name and name not in _NOT_ISSUES]
+    return next((beads / name for name in names if (beads / name).is_file()), beads / "issues.jsonl")
+
+
+def signature(file: Path) -> Signature | None:
+    """Changes whenever the file does. None if there is no file."""
+    try:
+        found = file.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns] if stat.S_ISREG(found.st_mode) else None
+
+
+def read(file: Path) -> list[tuple[int, str]]:
+    """The lines that hold something, with their numbers. Bytes that are not UTF-8 become lone surrogates."""
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge(f"{file} is over {MAX_FILE_BYTES:,} bytes. Compact it, or split it between repos.")
+    with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
+        return [(number, text) for number, line in enumerate(stream, 1) if (text := line.strip())]
+
+
+def write(file: Path, lines: list[str], expected: Signature | None) -> None:
+    """Replace the file, unless it is no longer the one that was read."""
+    if file.is_symlink() and not file.exists():
+        raise Refused(f"{file} links to nothing. Mend or remove the link.")
+    content = "".join(f"{line}\n" for line in lines).encode()
+    if signature(file) != expected:
+        raise Refused(f"{file} changed just now, so nothing was written. Run sync again.")
+    file.parent.mkdir(exist_ok=True)
+    home.replace(file.resolve(), content, stat.S_IMODE(file.stat().st_mode) if expected else 0o666)

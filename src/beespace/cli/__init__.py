@@ -1,0 +1,1 @@
+"""The commands: each translates one request and renders its answer."""

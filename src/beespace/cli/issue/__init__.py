@@ -1,0 +1,28 @@
+"""issue: the tracker, with the commands, flags and JSON of `bd`."""
+
+import click
+
+from beespace.cli import kit
+from beespace.cli.issue.common import ignored_flags
+
+COMMANDS = {
+    "ready": "issue.finding:ready",
+    "list": "issue.finding:list_issues",
+    "blocked": "issue.finding:blocked",
+    "show": "issue.finding:show",
+    "create": "issue.changing:create",
+    "update": "issue.changing:update",
+    "close": "issue.changing:close",
+    "reopen": "issue.changing:reopen",
+    "delete": "issue.changing:delete",
+    "dep": "issue.dependencies:dep",
+    "label": "issue.notes:label",
+    "comments": "issue.notes:comments",
+    "sync": "issue.sync:sync",
+}
+
+
+@click.group(cls=kit.Group, lazy=COMMANDS, aliases={"new": "create", "done": "close", "view": "show"})
+@ignored_flags()
+def issue() -> None:
+    """Find, claim and change issues. The commands and flags are those of `bd`."""

@@ -1,0 +1,56 @@
+"""What the issue commands share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from beespace.cli import inputs, kit, layout
+from beespace.cli.session import Session
+
+Record = dict[str, Any]
+
+jump_in_option = click.option(
+    "--jump-in", metavar="REASON", help="Go ahead though another agent holds it, and tell them why."
+)
+
+
+def ignored_flags(*names: str) -> Callable[[kit.F], kit.F]:
+    """Flags that change only how `bd` looks or stores. Instructions written for it carry them."""
+    flags = ("--quiet", "--verbose", "--no-daemon", "--sandbox", "--no-pager", *names)
+    return kit.options(
+        click.option("--actor", hidden=True, expose_value=False),
+        click.option("-q", "q", is_flag=True, hidden=True, expose_value=False),
+        *(click.option(flag, is_flag=True, hidden=True, expose_value=False) for flag in flags),
+    )
+
+
+def list_option(*declarations: str, help: str) -> Callable[[kit.F], kit.F]:
+    return click.option(*declarations, multiple=True, callback=inputs.split, metavar="A,B", help=help)
+
+
+def track(session: Session, operation: str, /, **arguments: Any) -> Any:
+    """Call the tracker, once it knows what the workspace's file says now."""
+    session.catch_up()
+    return session.call(operation, **arguments)
+
+
+def issue_table(records: Iterable[Record], *, status: bool = True, indent: str = "") -> list[str]:
+    rows = [
+        (
+            record["id"],
+            f"P{record['priority']}",
+            record["issue_type"],
+            status and record["status"],
+            record.get("dependency_type"),
+            record["title"]
+            + (f" (assigned to {record['assignee']})" if record.get("assignee") else "")
+            + (f" (blocked by {', '.join(record['blocked_by'])})" if record.get("blocked_by") else ""),
+        )
+        for record in records
+    ]
+    return layout.table(rows, indent)
+
+
+def headline(verb: str, record: Record) -> str:
+    return layout.table([[f"{verb} {record['id']}: {record['title']}"]])[0]

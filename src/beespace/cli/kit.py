@@ -1,0 +1,147 @@
+"""What every command has: `--json`, a session, lazy loading, and one way to fail."""
+
+import importlib
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from beespace.cli.session import Session
+from beespace.errors import BeespaceError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# "- first item" and "--force is broken" are text, though they start as options do.
+_DASHED_TEXT = re.compile(r"(-|--[^\s=]*)\s")
+
+
+class Command(click.Command):
+    """Its callback gets the session first."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(_json_option())
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # No argument can hold a NUL, so one in front hides the dash from the parser without ambiguity.
+        rest = super().parse_args(ctx, ["\0" + arg if _DASHED_TEXT.match(arg) else arg for arg in args])
+        ctx.params = {name: _unhidden(value) for name, value in ctx.params.items()}
+        return rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        assert self.callback
+        return ctx.invoke(self.callback, ctx.obj, **ctx.params)
+
+
+class Group(click.Group):
+    """`lazy` maps names to `module:attribute`, so that a command pays only for its own imports."""
+
+    command_class = Command
+    group_class = type
+
+    def __init__(
+        self,
+        *args: Any,
+        lazy: Mapping[str, str] | None = None,
+        aliases: Mapping[str, str] | None = None,
+        default: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(_json_option())
+        self.lazy = lazy or {}
+        self.aliases = aliases or {}
+        self.default = default
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.lazy, *self.commands]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        name = self.aliases.get(name, name)
+        if name not in self.lazy:
+            return self.commands.get(name)
+        module, _, attribute = self.lazy[name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"beespace.cli.{module}"), attribute)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if self.get_command(ctx, args[0]) is None and not ctx.resilient_parsing:
+            if not self.default:
+                import difflib
+
+                close = difflib.get_close_matches(args[0], self.list_commands(ctx), 1)
+                ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {name!r}?" for name in close))
+            args = [self.default, *args]
+        return super().resolve_command(ctx, args)
+
+
+def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., Any]], Command]:
+    return click.command(name, cls=Command, **settings)
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Several options as one decorator."""
+
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def run(root: click.Command, arguments: Sequence[str], program: str, session: Session | None = None) -> int:
+    """Run a command line. 0 is done, 1 is refused or failed, 2 is wrong usage."""
+    session = session or Session()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        try:
+            code = root.main(list(arguments), program, "_BEESPACE_COMPLETE", standalone_mode=False, obj=session) or 0
+        except click.UsageError as error:
+            if "--json" in arguments:
+                session.say(json.dumps({"error": {"code": "usage", "message": error.format_message()}}))
+            error.show()
+            return 2
+        except BeespaceError as error:
+            code = _fail(session, error)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            code = _fail(session, BeespaceError(f"{place}{error.strerror}. Mend that and try again.", code="os"))
+        session.show_news()
+        return int(code)
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python complains as it flushes on exit.
+        return 1
+
+
+def _fail(session: Session, error: BeespaceError) -> int:
+    if session.as_json:
+        session.show(error.as_json(), "")
+    else:
+        session.warn(error.message)
+    return 1
+
+
+def _json_option() -> click.Option:
+    def remember(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+        if wanted and ctx.obj:
+            ctx.obj.as_json = True
+
+    return click.Option(
+        ["--json"], is_flag=True, is_eager=True, expose_value=False, callback=remember, help="Print one JSON value."
+    )
+
+
+def _unhidden(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_unhidden, value))
+    return value.removeprefix("\0") if isinstance(value, str) else value

@@ -1,0 +1,102 @@
+"""mail: messages that nobody waits for."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from beespace.cli import inputs, kit, layout
+from beespace.cli.session import Session
+from beespace.client import untrusted
+
+_LONGEST_LISTED = 1000
+limit_option = click.option("-n", "--limit", type=int, help="How many at most.")
+
+
+@click.group(cls=kit.Group, aliases={"inbox": "list", "show": "read"})
+def mail() -> None:
+    """Send and read messages. New ones also show after any command, once."""
+
+
+@mail.command()
+@click.argument("to")
+@click.argument("text")
+@click.option("--subject", help="One line above the text.")
+@click.option(
+    "--category",
+    type=click.Choice(["INFO", "DECISION", "HANDOFF", "BLOCKED"], case_sensitive=False),
+    help="HANDOFF and BLOCKED must be acknowledged. Default: INFO.",
+)
+@click.option("--priority", type=click.Choice(["low", "normal", "high", "urgent"]), help="Default: normal.")
+@click.option("--issue", help="File it in this issue's thread, which the whole project can read.")
+@click.option("--require-ack", "requires_ack", is_flag=True, help="Keep it in their inbox until they acknowledge it.")
+def send(session: Session, to: str, text: str, **wishes: Any) -> None:
+    """Send TEXT (- for stdin) to aliases (bob,dave), a role (role:reviewer) or all."""
+    if wishes["issue"]:
+        session.catch_up()
+    sent = session.call("mail.send", to=inputs.names(to), body=inputs.text(text), **wishes)
+    session.show(sent, f"Sent {sent['id']} to {', '.join(sent['to'])}.")
+
+
+@mail.command("list")
+@click.option("--all", is_flag=True, help="What is dealt with, too.")
+@click.option("--issue", help="Only this issue's.")
+@limit_option
+def list_mail(session: Session, **filters: Any) -> None:
+    """List what is unread or still to acknowledge, newest first."""
+    found = session.call("mail.list", **filters)
+    show_messages(session, found, "No mail.", _LONGEST_LISTED)
+    session.confirm(found)
+
+
+@mail.command("open")
+@click.argument("sender", metavar="[ALIAS]", required=False)
+def open_mail(session: Session, sender: str | None) -> None:
+    """Read and acknowledge what is waiting, from one agent or from all."""
+    show_messages(session, session.call("mail.open", sender=sender), "No unread mail.")
+
+
+@mail.command()
+@click.argument("ids", nargs=-1, required=True)
+def read(session: Session, ids: Sequence[str]) -> None:
+    """Read messages in full, without acknowledging them."""
+    show_messages(session, session.call("mail.read", ids=ids))
+
+
+@mail.command()
+@click.argument("ids", nargs=-1, required=True)
+def ack(session: Session, ids: Sequence[str]) -> None:
+    """Acknowledge messages."""
+    acked = session.call("mail.ack", ids=ids)
+    session.show(acked, f"Acknowledged {', '.join(message['id'] for message in acked)}.")
+
+
+@mail.command()
+@click.argument("issue")
+@limit_option
+def thread(session: Session, **wanted: Any) -> None:
+    """Show all mail about an issue, oldest first."""
+    session.catch_up()
+    found = session.call("mail.thread", **wanted)
+    show_messages(session, found, "No mail about it yet.")
+    session.confirm(found)
+
+
+@mail.command()
+@click.argument("id", required=False)
+@limit_option
+def sent(session: Session, **wanted: Any) -> None:
+    """Show what you sent, and how far each recipient has got."""
+    found = session.call("mail.sent", **wanted)
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        for item in found:
+            message = item["message"]
+            states = ", ".join(f"{receipt['alias']}: {receipt['state']}" for receipt in item["recipients"])
+            yield message["id"], layout.ago(message["created_at"]), states, (message["subject"] or message["body"])[:60]
+
+    session.show(found, lambda: layout.table(rows()), "Nothing was sent.")
+
+
+def show_messages(session: Session, found: list[dict[str, Any]], empty: str = "", longest: int | None = None) -> None:
+    session.show(found, lambda: (untrusted.message(message, longest) for message in found), empty)

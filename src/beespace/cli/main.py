@@ -1,0 +1,40 @@
+"""The `beespace` command."""
+
+import sys
+
+import click
+
+from beespace import __version__
+from beespace.cli import kit
+
+COMMANDS = {
+    "init": "workspaces:init",
+    "add-worktree": "workspaces:add_worktree",
+    "retire": "workspaces:retire",
+    "status": "team:status",
+    "who": "team:who",
+    "whoami": "team:whoami",
+    "activity": "activity:activity",
+    "issue": "issue:issue",
+    "reserve": "reservations:reserve",
+    "release": "reservations:release",
+    "reservations": "reservations:reservations",
+    "mail": "mail:mail",
+    "chat": "chat:chat",
+    "token": "hub:token",
+    "hub": "hub:hub",
+    "demo": "demo:demo",
+}
+
+
+@click.group(cls=kit.Group, lazy=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="beespace")
+def beespace() -> None:
+    """Let many coding agents work on one codebase without colliding.
+
+    Start with `beespace init` in a git repository, then `beespace add-worktree` for each further agent.
+    """
+
+
+def main() -> None:
+    sys.exit(kit.run(beespace, sys.argv[1:], "beespace"))

@@ -1,0 +1,102 @@
+"""status, who and whoami."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from beespace.cli import kit, layout
+from beespace.cli.reservations import reservation_rows
+from beespace.cli.session import Session
+from beespace.durations import span
+
+
+@kit.command()
+def whoami(session: Session) -> None:
+    """Show which agent this workspace is."""
+    identity = session.call("agent.whoami")
+    session.show(identity, _identity(identity))
+
+
+@kit.command()
+@click.option("--online-only", is_flag=True, help="Leave out those silent for half an hour.")
+@click.option("--role", help="Only agents with this role.")
+def who(session: Session, **filters: Any) -> None:
+    """List the project's agents and what they are on."""
+    members = session.call("agent.list", **filters)
+    session.show(members, lambda: layout.table(_member_rows(session, members)), "Nobody matches.")
+
+
+@kit.command()
+def status(session: Session) -> None:
+    """Show this agent, its team, and every claim and reservation."""
+    reading = session.catch_up()
+    found = session.call("project.status")
+    found["tracker"] = {
+        "source": "hub",
+        "file": reading and reading.path,
+        "age_seconds": reading and round(time.time() - reading.read_at),
+        "bad_lines": [{"line": number, "reason": reason} for number, reason in reading.problems] if reading else [],
+    }
+
+    def lines() -> Iterator[str]:
+        yield _identity(found["agent"])
+        yield _tracker(found["tracker"])
+        if any(found["inbox"].values()):
+            yield "Inbox: {unread} unread, {to_acknowledge} to acknowledge".format_map(found["inbox"])
+        claims = [
+            (
+                claim["issue_id"],
+                claim["alias"],
+                claim["shared"] and "shared",
+                layout.ago(claim["created_at"]),
+                claim["title"],
+            )
+            for claim in found["claims"]
+        ]
+        sections = {
+            "Team": _member_rows(session, found["team"]),
+            "Claims": claims,
+            "Reservations": reservation_rows(found["reservations"]),
+        }
+        for heading, rows in sections.items():
+            if rows:
+                yield from (f"{heading}:", *layout.table(rows, "  "))
+
+    session.show(found, lines)
+
+
+def _identity(agent: dict[str, Any]) -> str:
+    branch = f" on {agent['branch']}" if agent["branch"] else ""
+    return f"{agent['alias']} ({agent['role']}) in {agent['org']}/{agent['project']}, repo {agent['repo']}{branch}"
+
+
+def _tracker(tracker: dict[str, Any]) -> str:
+    text = "Issues: built-in tracker"
+    if tracker["file"]:
+        text += f", following {tracker['file']} (last changed {span(tracker['age_seconds'])} ago)"
+    if bad := [str(problem["line"]) for problem in tracker["bad_lines"]]:
+        text += f"; bad lines left out: {', '.join(bad[:20])}"
+    return text
+
+
+def _member_rows(session: Session, members: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
+    several_repos = len({member["repo"] for member in members}) > 1
+    return [
+        (
+            member["alias"] + " (you)" * (member["workspace_id"] == session.agent.id),
+            member["role"],
+            _state(member),
+            several_repos and member["repo"],
+            member["branch"],
+            ", ".join(member["claims"]),
+        )
+        for member in members
+    ]
+
+
+def _state(member: dict[str, Any]) -> str:
+    if member["waiting_for"]:
+        return f"waiting for {', '.join(member['waiting_for'])}"
+    return "active" if member["state"] == "active" else f"{member['state']}, seen {layout.ago(member['last_seen_at'])}"

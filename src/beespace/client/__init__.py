@@ -1,0 +1,1 @@
+"""What commands share: finding the workspace, its credentials and its hub."""

@@ -1,0 +1,134 @@
+"""Finding, starting and stopping this user's background process."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import beespace
+from beespace import errors, home
+
+PATIENCE_SECONDS = 30
+
+# The process outlives its starter and serves every workspace, so it gets none of an agent's keys or git variables.
+_KEPT_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "LC_ALL", "LC_CTYPE", "XDG_CONFIG_HOME")
+
+
+class Running(NamedTuple):
+    url: str
+    pid: int
+    build: list[int]
+
+
+def life_lock() -> Path:
+    return home.path("locks", "hub")
+
+
+def log_file() -> Path:
+    return home.path("hub.log")
+
+
+def find() -> Running | None:
+    """The process, if it is serving.
+
+    It keeps a lock on the file that names it. So a file left by a crash can't lead a token to a port that someone
+    else has taken since.
+    """
+    try:
+        with _record().open("rb") as stream:
+            if not home.try_lock(stream, shared=True):
+                record = json.load(stream)
+                return Running(record["url"], record["pid"], record["build"])
+    except FileNotFoundError:
+        pass
+    return None
+
+
+@contextmanager
+def announce(url: str) -> Iterator[None]:
+    draft = home.path("hub.json.new")
+    home.write_json(draft, Running(url, os.getpid(), _build())._asdict())
+    with draft.open("rb") as stream:
+        home.try_lock(stream)
+        draft.replace(_record())
+        yield
+
+
+def last_port() -> int:
+    record = home.read_json(_record())
+    return int(record["url"].rpartition(":")[2]) if record else 0
+
+
+def ensure() -> Running:
+    """The process, started first if none is serving, or replaced if it is older than this code."""
+    if (running := find()) and running.build >= _build():
+        return running
+    with home.locked("start"):
+        if (running := find()) and running.build < _build():
+            _end(running)
+        if not find():
+            _spawn()
+    if running := find():
+        return running
+    raise errors.Unavailable(f"The hub stopped as soon as it had started. See {log_file()}.")
+
+
+def stop() -> Running | None:
+    if find() is None:
+        return None
+    with home.locked("start"):
+        if running := find():
+            _end(running)
+        return running
+
+
+def _record() -> Path:
+    return home.path("hub.json")
+
+
+def _build() -> list[int]:
+    # Installs from git share a version number, so the time of installation breaks the tie.
+    return [*(int(part) for part in beespace.__version__.split(".")[:3]), os.stat(beespace.__file__).st_mtime_ns]
+
+
+def _spawn() -> None:
+    import subprocess
+
+    environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "beespace.daemon"],
+        env={**environment, "BEESPACE_HOME": str(home.folder())},
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    assert process.stdout
+    with process.stdout:
+        last_line = process.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
+    process.returncode = 0  # It is meant to outlive us, and Popen would warn of that.
+    try:
+        outcome = json.loads(last_line)
+    except ValueError:
+        raise errors.Unavailable(f"The hub did not start ({last_line or 'it was killed'}). See {log_file()}.") from None
+    if outcome:
+        raise errors.Unavailable(f"The hub did not start. {outcome['error']['message']}", code="cannot_start")
+
+
+def _end(running: Running) -> None:
+    with home.open_private(life_lock()) as lock:
+        for signal_number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError):
+                os.kill(running.pid, signal_number)
+            deadline = time.monotonic() + 10
+            while time.monotonic() < deadline:
+                if home.try_lock(lock):
+                    return
+                time.sleep(0.01)
+    raise errors.BeespaceError(f"The hub (process {running.pid}) does not end. See {log_file()}.")

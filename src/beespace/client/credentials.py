@@ -1,0 +1,98 @@
+"""The tokens that this user holds. They live in the Beespace home, never in a repository."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace import home, protocol
+from beespace.client import background
+from beespace.client.connection import Connection
+from beespace.errors import BeespaceError, Forbidden
+
+# What Claude Code, Codex and Gemini CLI set for the commands that they run.
+AGENT_CLI_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI")
+
+
+class Agent(NamedTuple):
+    """An agent of this user's, and the workspace that it lives in."""
+
+    id: str
+    alias: str
+    token: str
+    project_id: str
+    repo_id: str
+    path: str
+    main_path: str
+    git_dir: str
+
+    @property
+    def root(self) -> Path:
+        return Path(self.path)
+
+    def connect(self) -> Connection:
+        return Connection(self.token, onlooker=is_person_at_terminal())
+
+
+def agents_folder() -> Path:
+    return home.path("agents")
+
+
+def load(agent_id: str) -> Agent | None:
+    if not agent_id.replace("-", "").isalnum():  # It comes from a file in the repository.
+        return None
+    record = home.read_json(agents_folder() / f"{agent_id[:64]}.json")
+    return Agent(**record) if record else None
+
+
+def load_all() -> list[Agent]:
+    return [agent for file in sorted(agents_folder().glob("*.json")) if (agent := load(file.stem))]
+
+
+def save(agent: Agent) -> None:
+    home.write_json(agents_folder() / f"{agent.id}.json", agent._asdict())
+
+
+def forget(agent_id: str) -> None:
+    (agents_folder() / f"{agent_id}.json").unlink(missing_ok=True)
+
+
+def is_beneath_agent_cli() -> bool:
+    return any(os.environ.get(name) for name in AGENT_CLI_VARIABLES)
+
+
+def is_person_at_terminal() -> bool:
+    return os.isatty(0) and sys.stderr.isatty() and not is_beneath_agent_cli()
+
+
+def as_machine(project_id: str | None = None, url: str | None = None) -> Connection:
+    """For setting up workspaces and reporting what is in them."""
+    return Connection(_owner_token("machine"), project_id=project_id, url=url)
+
+
+def as_person(project_id: str | None, purpose: str) -> Connection:
+    if is_beneath_agent_cli():
+        raise Forbidden(
+            f"Only a person can {purpose}, and this command runs beneath an agent. "
+            "Ask with `beespace escalate`, or run it in a terminal of your own.",
+            code="needs_person",
+        )
+    return Connection(_owner_token("person"), project_id=project_id)
+
+
+def ensure_owner_token(kind: str) -> str:
+    if not home.read_json(_owner_file(kind)):
+        home.write_json(_owner_file(kind), {"token": protocol.new_token()})
+    return _owner_token(kind)
+
+
+def _owner_file(kind: str) -> Path:
+    return home.path(f"{kind}.json")
+
+
+def _owner_token(kind: str) -> str:
+    if not _owner_file(kind).exists():
+        background.ensure()  # The first start makes it.
+    if record := home.read_json(_owner_file(kind)):
+        return str(record["token"])
+    raise BeespaceError(f"{_owner_file(kind)} is missing or damaged. Run `beespace hub stop`; the next start mends it.")

@@ -1,0 +1,93 @@
+"""Asking git about a repository."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace.errors import BeespaceError, NotFound
+
+# Set inside git's own hooks, these would point every command at that one repository.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(BeespaceError):
+    code = "git"
+
+
+class Checkout(NamedTuple):
+    root: Path
+    git_dir: Path
+    common_dir: Path
+
+    @property
+    def main_root(self) -> Path:
+        """The checkout that the worktrees were made from."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+
+
+def run(directory: Path, *arguments: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "-C", directory, *arguments],
+            env=environment | {"GIT_OPTIONAL_LOCKS": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except FileNotFoundError:
+        raise BeespaceError("git is not on PATH. Install git 2.39 or later.") from None
+    if done.returncode:
+        raise GitError(f"git {arguments[0]} failed: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def ask(directory: Path, *arguments: str) -> str | None:
+    """For questions to which failure is an answer."""
+    try:
+        return run(directory, *arguments) or None
+    except GitError:
+        return None
+
+
+def checkout(directory: Path) -> Checkout:
+    try:
+        found = run(
+            directory, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"
+        )
+    except GitError as error:
+        cause = error.message.partition("fatal: ")[2].partition("\n")[0]
+        raise NotFound(f"Run this in a git checkout, or `git init` first ({cause}).", code="no_repository") from None
+    return Checkout(*map(Path, found.split("\n")))
+
+
+def branch(root: Path) -> str | None:
+    return ask(root, "symbolic-ref", "--quiet", "--short", "HEAD")
+
+
+def branches(root: Path) -> list[str]:
+    return run(root, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+
+
+def root_commit(root: Path) -> str | None:
+    return ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
+
+
+def origin(root: Path) -> str | None:
+    """The remote's URL. A clone of a folder is that folder's repo, so it takes the folder's origin."""
+    for _ in range(5):
+        url = ask(root, "config", "--get", "remote.origin.url")
+        if url is None or (":" in url.partition("/")[0] and not url.startswith("file:")):
+            return url
+        root = root / url.removeprefix("file://")
+    return None
+
+
+def exclude(place: Checkout, pattern: str) -> None:
+    """Hide a file from git in every worktree, without touching anything tracked."""
+    file = place.common_dir / "info" / "exclude"
+    content = file.read_bytes() if file.exists() else b""
+    if pattern.encode() not in content.splitlines():
+        file.parent.mkdir(exist_ok=True)
+        with file.open("ab") as stream:
+            stream.write(b"\n" * (content[-1:] not in (b"", b"\n")) + pattern.encode() + b"\n")

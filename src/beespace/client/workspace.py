@@ -1,0 +1,70 @@
+"""Which agent a command runs as."""
+
+import os
+from pathlib import Path
+
+from beespace import home
+from beespace.client import credentials
+from beespace.client.credentials import Agent
+from beespace.errors import NotFound, Refused
+
+MARKER = ".beespace"
+
+
+def current() -> Agent:
+    """The agent that BEESPACE_AGENT names, else that of the workspace we are in."""
+    if alias := os.environ.get("BEESPACE_AGENT"):
+        return named(alias)
+    root = find_root(Path.cwd())
+    if root is None:
+        raise NotFound("This is no Beespace workspace. Run `beespace init` in a git repository.", code="no_workspace")
+    if agent := owner(root):
+        return agent
+    raise NotFound(
+        f"{root} was moved, copied or set up under another Beespace home. Run `beespace init` in it.",
+        code="no_workspace",
+    )
+
+
+def named(alias: str) -> Agent:
+    """One of this user's agents: in this workspace's project or, outside a workspace, in any."""
+    here = around(Path.cwd())
+    own = [agent for agent in credentials.load_all() if here is None or agent.project_id == here.project_id]
+    found = [agent for agent in own if alias.lower() in (agent.alias.lower(), agent.id)]
+    if len(found) > 1:
+        raise Refused(f"Several of your projects have a {alias}. Run this inside one of them.", code="ambiguous")
+    if not found:
+        aliases = ", ".join(sorted({agent.alias for agent in own})) or "none; run `beespace init`"
+        raise NotFound(f"You hold no token for an agent called '{alias}'. You hold: {aliases}.", code="unknown_agent")
+    return found[0]
+
+
+def around(directory: Path) -> Agent | None:
+    root = find_root(directory)
+    return owner(root) if root else None
+
+
+def find_root(directory: Path) -> Path | None:
+    for folder in (directory, *directory.parents):
+        if (folder / MARKER).is_file():
+            return folder
+        if _is_linked_worktree(folder):
+            return None  # Kept inside another checkout, it is still a workspace of its own.
+    return None
+
+
+def marked(root: Path) -> Agent | None:
+    """The agent that a folder's marker names, wherever that agent was set up."""
+    marker = home.read_json(root / MARKER) if (root / MARKER).is_file() else None
+    return credentials.load(str(marker.get("workspace_id"))) if isinstance(marker, dict) else None
+
+
+def owner(root: Path) -> Agent | None:
+    """The marker only says who to look for. The home says where that agent lives, so a copied marker gives nothing."""
+    agent = marked(root)
+    return agent if agent and agent.root.exists() and agent.root.samefile(root) else None
+
+
+def _is_linked_worktree(folder: Path) -> bool:
+    link = folder / ".git"
+    return link.is_file() and Path(link.read_text(errors="replace").strip()).parent.name == "worktrees"

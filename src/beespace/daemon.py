@@ -1,0 +1,135 @@
+"""The background process: an embedded hub on loopback, and this machine's worker.
+
+It says on stdout whether it came up, and then lets go of that pipe.
+"""
+
+import getpass
+import json
+import logging
+import logging.handlers
+import os
+import socket
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from beespace import home, protocol, settings
+from beespace.api.server import Server
+from beespace.client import background, credentials
+from beespace.errors import BeespaceError, Unavailable
+from beespace.hub import tokens
+from beespace.hub.call import Kind
+from beespace.hub.core import Hub
+from beespace.hub.store.database import Database, sqlite_url
+from beespace.worker.loop import Worker
+
+log = logging.getLogger("beespace")
+
+
+def main() -> None:
+    try:
+        if _take_over():
+            _start_log()
+            _serve()
+        else:
+            _report({})
+    except BeespaceError as error:
+        log.error("%s", error)
+        _report(error.as_json())
+        sys.exit(1)
+    except Exception:
+        log.exception("The background process failed")
+        raise
+
+
+def _take_over() -> bool:
+    """Become the one background process, as soon as the last has ended. False if another is serving."""
+    lock = home.open_private(background.life_lock())
+    deadline = time.monotonic() + background.PATIENCE_SECONDS
+    while not home.try_lock(lock):
+        if background.find():
+            return False
+        if time.monotonic() > deadline:
+            raise Unavailable("An earlier background process has not ended yet. Try again in a moment.")
+        time.sleep(0.02)
+    os.dup(lock.fileno())  # Held until this process is gone.
+    return True
+
+
+def _serve() -> None:
+    chosen = settings.load()
+    hub = Hub(_open_database(chosen.database), keep_events=chosen.keep_events)
+    hashes = {kind: protocol.token_hash(credentials.ensure_owner_token(kind)) for kind in (Kind.MACHINE, Kind.PERSON)}
+    with hub.database.writing() as db:
+        tokens.admit_owner(db, hub.clock(), _user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)
+    listener = _listen(chosen.port)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    def orphaned() -> None:
+        log.warning("The home folder is gone")
+        server.should_exit = True
+
+    def ready() -> None:
+        serving.enter_context(background.announce(url))
+        log.info("Serving on %s", url)
+        _report({})
+        worker = Worker(url, on_orphaned=orphaned)
+        serving.callback(worker.stop)
+        threading.Thread(target=worker.run, name="worker", daemon=True).start()
+
+    serving = ExitStack()
+    server = Server(hub, on_ready=ready, on_stop=serving.close)
+    server.run([listener])
+
+
+def _open_database(url: str) -> Database:
+    if not url:
+        # Made here to be private: SQLite gives its journals the mode of the database.
+        home.open_private(home.path("hub.db")).close()
+    database = Database(url or sqlite_url(home.path("hub.db")))
+    database.migrate()
+    return database
+
+
+def _listen(port: int) -> socket.socket:
+    """On the chosen port, else on the last one, so that a URL that was handed out goes on working."""
+    try:
+        return socket.create_server(("127.0.0.1", port or background.last_port()), backlog=2048)
+    except (OSError, OverflowError) as error:
+        if port:
+            raise Unavailable(f"Cannot listen on port {port} ({error}). Change `port` in config.toml.") from None
+        return socket.create_server(("127.0.0.1", 0), backlog=2048)
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
+class _PrivateLog(logging.handlers.RotatingFileHandler):
+    def _open(self) -> Any:
+        home.open_private(background.log_file()).close()
+        return super()._open()
+
+
+def _start_log() -> None:
+    handler = _PrivateLog(background.log_file(), maxBytes=2_000_000, backupCount=2, encoding="utf-8")
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+
+
+def _report(outcome: dict[str, Any]) -> None:
+    with suppress(OSError):  # The command that started us may be gone.
+        os.write(1, b"\n" + json.dumps(outcome).encode())
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""The user's own settings: `config.toml` in the Beespace home."""
+
+import tomllib
+from dataclasses import dataclass, fields
+
+from beespace import home
+from beespace.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Settings:
+    database: str = ""
+    port: int = 0
+    keep_events: int = 200_000
+
+
+def load() -> Settings:
+    file = home.path("config.toml")
+    try:
+        values = tomllib.loads(file.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return Settings()
+    except ValueError as error:
+        raise Invalid(f"{file} is not TOML in UTF-8: {error}. Mend it and try again.") from None
+    kinds = {field.name: type(field.default) for field in fields(Settings)}
+    for name, value in values.items():
+        if name not in kinds:
+            raise Invalid(f"{file} sets '{name}', which is no setting. The settings are: {', '.join(kinds)}.")
+        if type(value) is not kinds[name] or (isinstance(value, int) and value < 0):
+            raise Invalid(f"In {file}, {name} must be {'a whole number' if kinds[name] is int else 'text in quotes'}.")
+    return Settings(**values)

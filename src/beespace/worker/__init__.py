@@ -1,0 +1,1 @@
+"""What one machine does in the background for its workspaces."""
