@@ -1,0 +1,82 @@
+from collections import Counter
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.hubs import BACKENDS, LiveHub, Project, new_database  # noqa: E402
+from tests.support.machines import Machine  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say why tests were skipped, once for each reason."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.items():
+        terminalreporter.line(f"{count} tests: {reason}", yellow=True)
+
+
+@pytest.fixture(autouse=True)
+def _scratch_home(monkeypatch, tmp_path):
+    """Code that runs in this process must not find the developer's own state either."""
+    monkeypatch.setenv("BEESPACE_HOME", str(tmp_path / "unused-home"))
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def backend(request):
+    """Every test that reaches a hub through this runs on both databases."""
+    return request.param
+
+
+@pytest.fixture
+def database(backend, tmp_path):
+    with new_database(backend, tmp_path) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def hub(backend, tmp_path_factory):
+    with new_database(backend, tmp_path_factory.mktemp("hub")) as url, LiveHub(url) as live:
+        yield live
+
+
+@pytest.fixture
+def project(hub):
+    return Project(hub)
+
+
+@pytest.fixture
+def alice(project):
+    return project.agent("alice")
+
+
+@pytest.fixture
+def bob(project):
+    return project.agent("bob")
+
+
+@pytest.fixture
+def charlie(project):
+    return project.agent("charlie", role="reviewer")
+
+
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    """Shared, to save starting a hub for each test. Each test makes its own repositories and projects in it."""
+    with Machine(tmp_path_factory.mktemp("machine")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def own_machine(tmp_path):
+    with Machine(tmp_path / "machine") as own:
+        yield own
+
+
+@pytest.fixture
+def machine_on_each_database(database, tmp_path):
+    with Machine(tmp_path / "machine", database) as own:
+        yield own

@@ -1,0 +1,43 @@
+"""What the tests stand on: real hubs, real processes and scratch repositories."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BEADS_DATA = ROOT.parent / "shared" / "data" / "beads"
+
+
+def lacking(component, advice):
+    """Skip for want of a real component. In CI, that is a failure."""
+    if os.environ.get("BEESPACE_TEST_STRICT"):
+        pytest.fail(f"{component} is missing: {advice}")
+    pytest.skip(f"{component} is missing: {advice}")
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+def record(issue_id, **fields):
+    times = {"created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:00Z"}
+    return {"id": issue_id, "title": issue_id, "status": "open", "priority": 2, "issue_type": "task", **times, **fields}
+
+
+def edge(target, kind="blocks", **fields):
+    return {"depends_on_id": target, "type": kind, **fields}
+
+
+def jsonl(*records):
+    return "".join(json.dumps(item) + "\n" for item in records)
+
+
+def ids(items):
+    return [item["id"] for item in items]

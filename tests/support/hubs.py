@@ -1,0 +1,147 @@
+"""A real hub in this process, on either database, with a clock that tests can move."""
+
+import asyncio
+import json
+import os
+import socket
+import threading
+import uuid
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from beespace import protocol
+from beespace.api.server import Server
+from beespace.client.connection import Connection
+from beespace.hub import tokens
+from beespace.hub.call import Kind
+from beespace.hub.clock import SECOND, system_clock
+from beespace.hub.core import Hub
+from beespace.hub.store.database import Database, sqlite_url
+from tests.support import lacking
+
+BACKENDS = ["sqlite", "postgresql"]
+
+
+@contextmanager
+def new_database(backend, folder):
+    if backend == "sqlite":
+        yield sqlite_url(folder / "hub.db")
+        return
+    if not (address := os.environ.get("BEESPACE_TEST_POSTGRES")):
+        lacking("PostgreSQL", "set BEESPACE_TEST_POSTGRES to the URL of a server whose user may create databases")
+    url, name = sa.make_url(address).set(drivername="postgresql+psycopg"), f"beespace_{uuid.uuid4().hex}"
+    with sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool).connect() as server:
+        server.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+        try:
+            yield url.set(database=name, drivername="postgresql").render_as_string(hide_password=False)
+        finally:
+            server.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class LiveHub:
+    def __init__(self, database_url, keep_events=100_000):
+        self.database_url = database_url
+        self.keep_events = keep_events
+        self.port = 0
+        self._ahead = 0
+
+    def __enter__(self):
+        self.hub = Hub(Database(self.database_url), keep_events=self.keep_events, clock=self.now)
+        self.hub.database.migrate()
+        listener = socket.create_server(("127.0.0.1", self.port))
+        self.port = listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        up = threading.Event()
+
+        def ready():
+            self._loop = asyncio.get_running_loop()
+            up.set()
+
+        self._server = Server(self.hub, on_ready=ready)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],))
+        self._thread.start()
+        assert up.wait(30)
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = True
+        self._thread.join()
+
+    def restart(self):
+        self.__exit__()
+        self.__enter__()
+
+    def now(self):
+        return system_clock() + self._ahead
+
+    def advance(self, seconds=0, minutes=0):
+        self._ahead += (seconds + 60 * minutes) * SECOND
+
+    def tidy(self):
+        asyncio.run_coroutine_threadsafe(self.hub.tidy(), self._loop).result()
+
+
+class Client:
+    """Calls as one credential. Each call has its own connection, so threads can share a client."""
+
+    def __init__(self, hub, token, **options):
+        self.hub, self.token, self.options = hub, token, options
+
+    def connect(self):
+        return Connection(self.token, url=self.hub.url, **self.options)
+
+    def __call__(self, operation, /, **arguments):
+        connection = self.connect()
+        try:
+            return connection.call(operation, **arguments)
+        finally:
+            connection.close()
+
+    def on(self, hub):
+        return Client(hub, self.token, **self.options)
+
+    def as_onlooker(self):
+        return Client(self.hub, self.token, onlooker=True)
+
+    def news(self):
+        """The bodies of what is new, as a surface would deliver them."""
+        messages = self("news.take")["messages"]
+        if messages:
+            self("news.confirm", ids=[message["id"] for message in messages])
+        return [message["body"] for message in messages]
+
+
+class Project:
+    """A new org with one project."""
+
+    def __init__(self, hub):
+        self.hub = hub
+        self.user = f"user-{uuid.uuid4().hex[:8]}"
+        self.owner_tokens = {kind: protocol.new_token() for kind in (Kind.MACHINE, Kind.PERSON)}
+        with hub.hub.database.writing() as db:
+            hashes = {kind: protocol.token_hash(token) for kind, token in self.owner_tokens.items()}
+            tokens.admit_owner(db, hub.now(), self.user, "machine", hashes)
+        joined = self.join("shop", project="shop")
+        self.id, self.repo_id = joined["project_id"], joined["repo_id"]
+        self.machine = Client(hub, self.owner_tokens[Kind.MACHINE], project_id=self.id)
+        self.person = Client(hub, self.owner_tokens[Kind.PERSON], project_id=self.id)
+
+    def join(self, name, project=None, **repository):
+        repository = {"directory_name": name, "git_dir": f"/{name}/.git", "root_commit": name, **repository}
+        machine = Client(self.hub, self.owner_tokens[Kind.MACHINE])
+        return machine("project.join", repository=repository, project=project)
+
+    def agent(self, alias=None, **fields):
+        token = protocol.new_token()
+        fields = {"repo_id": self.repo_id, "path": f"/{uuid.uuid4()}", **fields}
+        client = Client(self.hub, token)
+        client.identity = self.machine("agent.register", alias=alias, token_hash=protocol.token_hash(token), **fields)
+        return client
+
+    def load(self, *records, repo_id=None):
+        lines = [item if isinstance(item, str) else json.dumps(item) for item in records]
+        return self.machine("issue.import", repo_id=repo_id or self.repo_id, lines=lines)
+
+    def events(self, **filters):
+        return self.person("activity.list", limit=1000, **filters)

@@ -1,0 +1,130 @@
+"""A scratch user: their own HOME and Beespace home, and the installed commands run as real processes."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sysconfig
+import uuid
+from pathlib import Path
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+
+
+class Machine:
+    def __init__(self, folder, database=None):
+        self.folder = folder.resolve()
+        self.home = self.folder / "state"
+        # Only what is put here can be found, so no program of the developer's own is ever run.
+        self.bin = self.folder / "bin"
+        self.bin.mkdir(parents=True)
+        for name in ("git", "sh", "cat", "env", "sed", "uname", "basename", "dirname"):
+            (self.bin / name).symlink_to(shutil.which(name))
+        self.environment = {
+            "PATH": str(self.bin),
+            "HOME": str(self.folder),
+            "USER": "tester",
+            "LANG": "C.UTF-8",
+            "BEESPACE_HOME": str(self.home),
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        (self.folder / ".gitconfig").write_text(
+            "[user]\nname = tester\nemail = tester@example.invalid\n[init]\ndefaultBranch = main\n"
+        )
+        if database and not database.startswith("sqlite"):
+            self.configure(f'database = "{database}"')
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.at(self.folder).run("hub", "stop")
+
+    def configure(self, text):
+        self.home.mkdir(0o700, exist_ok=True)
+        (self.home / "config.toml").write_text(text)
+
+    def at(self, path, **environment):
+        return Place(self, Path(path), environment)
+
+    def hub(self):
+        return self.at(self.folder).json("hub", "status")
+
+    def repository(self, name="shop", files=None, commit=True):
+        place = self.at(self.folder / uuid.uuid4().hex[:8] / name)
+        place.path.mkdir(parents=True)
+        place.git("init", "-q")
+        for path, content in {"src/app.py": "print()\n", **(files or {})}.items():
+            place.write(path, content)
+        if commit:
+            place.git("add", ".")
+            place.git("commit", "-qm", f"Start {uuid.uuid4()}")
+        return place
+
+    def team(self, size=2, **repository):
+        first = self.repository(**repository)
+        first.run("init", "--project", f"p{uuid.uuid4().hex[:8]}")
+        return [first, *(first.add_worktree() for _ in range(size - 1))]
+
+
+class Place:
+    """A folder to run commands in."""
+
+    def __init__(self, machine, path, environment):
+        self.machine, self.path = machine, path
+        self.environment = machine.environment | environment
+
+    def at(self, path=".", **environment):
+        return Place(self.machine, self.path / path, self.environment | environment)
+
+    def start(self, *arguments, program="beespace", **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen(
+            [SCRIPTS / program, *arguments], cwd=self.path, env=self.environment, encoding="utf-8", **options
+        )
+
+    def run(self, *arguments, expect=0, stdin=b"", program="beespace"):
+        done = subprocess.run(
+            [SCRIPTS / program, *arguments], cwd=self.path, env=self.environment, input=stdin, capture_output=True
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        assert expect in (None, done.returncode), f"exit {done.returncode}: {done.stdout}{done.stderr}"
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def error(self, *arguments, **options):
+        return self.json(*arguments, expect=1, **options)["error"]
+
+    def at_terminal(self, *arguments, **options):
+        """Run as a person would, and return what the screen shows."""
+        screen, terminal = pty.openpty()
+        process = self.start(*arguments, stdin=terminal, stdout=terminal, stderr=terminal, **options)
+        os.close(terminal)
+        shown = b""
+        try:
+            while chunk := os.read(screen, 65536):
+                shown += chunk
+        except OSError:  # How Linux says that the other end has closed.
+            pass
+        os.close(screen)
+        process.wait()
+        return shown.decode()
+
+    def add_worktree(self, *arguments):
+        return self.at(self.json("add-worktree", *arguments)["path"])
+
+    def git(self, *arguments):
+        command = [self.machine.bin / "git", *arguments]
+        done = subprocess.run(command, cwd=self.path, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def write(self, name, content):
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file

@@ -1,0 +1,42 @@
+import dataclasses
+import re
+import shlex
+
+import click
+
+from beespace.cli.main import beespace
+from beespace.settings import Settings
+from tests.support import ROOT
+
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def commands(group, path=()):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        elif not command.hidden:
+            yield " ".join((*path, name))
+
+
+def test_every_command_and_setting_is_in_the_reference():
+    names = [*commands(beespace), *(field.name for field in dataclasses.fields(Settings))]
+    assert [name for name in names if f"`{name}`" not in REFERENCE] == []
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_quick_start_runs(machine):
+    section = (ROOT / "README.md").read_text().partition("## Quick start")[2].partition("\n## ")[0]
+    lines = re.findall(r"^beespace .*", section, re.MULTILINE)
+    place = machine.repository()
+    for line in lines:
+        place.run(*shlex.split(line, comments=True)[1:])
+    status = place.json("status")
+    assert [len(status[name]) for name in ("team", "claims", "reservations")] == [2, 1, 1]
