@@ -1,0 +1,236 @@
+"""The real Claude Code, Codex and Gemini CLI, in a sandbox, talking to a scripted model.
+
+Only the model's address, quietness and a person's first-start answers are set up here, never hooks or MCP.
+"""
+
+import json
+import shutil
+import subprocess
+import time
+import tomllib
+import uuid
+from pathlib import Path
+
+from tests.support import ROOT, lacking, until
+from tests.support.model import Model, Script
+from tests.support.sandbox import INSTALL, Sandbox
+
+INSTALLED = ROOT / ".deps" / "agent-clis"
+PATIENCE_SECONDS = 90
+# Claude remembers an approved key by its last 20 characters, so one approval covers every agent's.
+_KEY_ENDING = "dummy-key-for-a-test"
+
+
+def _update_json(file, change):
+    """A running CLI reads and writes these files too, so replace one whole, and only if need be."""
+    text = file.read_text() if file.exists() else "{}"
+    settings = json.loads(text)
+    change(settings)
+    if settings != json.loads(text):
+        file.parent.mkdir(exist_ok=True)
+        draft = file.with_suffix(".draft")
+        draft.write_text(json.dumps(settings))
+        draft.replace(file)
+
+
+def _main_checkout(place):
+    return Path(place.git("rev-parse", "--path-format=absolute", "--git-common-dir")).parent
+
+
+class Claude:
+    headless = ("-p", "--output-format", "stream-json", "--verbose")
+    permissive = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+    ready = "❯"  # noqa: RUF001
+
+    def prepare(self, home, url):
+        answers = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [_KEY_ENDING]}}
+        _update_json(home / ".claude.json", lambda state: state.update(answers))
+
+    def environment(self, url, key):
+        quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": key, **dict.fromkeys(quiet, "1")}
+
+    def trust(self, home, place):
+        def accept(state):
+            state.setdefault("projects", {}).setdefault(str(_main_checkout(place)), {})["hasTrustDialogAccepted"] = True
+
+        _update_json(home / ".claude.json", accept)
+
+
+class Codex:
+    headless = ("exec", "--json")
+    permissive = ("--sandbox", "danger-full-access")
+    ready = "›"  # noqa: RUF001
+
+    def prepare(self, home, url):
+        (home / ".codex").mkdir()
+        (home / ".codex" / "config.toml").write_text(
+            'model_provider = "scripted"\ncheck_for_update_on_startup = false\n'
+            "[analytics]\nenabled = false\n[features]\nplugins = false\ndaemon_updates = false\n"
+            f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\n'
+            'env_key = "OPENAI_API_KEY"\nwire_api = "responses"\n'
+        )
+
+    def environment(self, url, key):
+        return {"OPENAI_API_KEY": key}
+
+    def trust(self, home, place):
+        file, root = home / ".codex" / "config.toml", str(_main_checkout(place))
+        if root not in tomllib.loads(file.read_text()).get("projects", {}):
+            with file.open("a") as stream:
+                stream.write(f'\n[projects.{json.dumps(root)}]\ntrust_level = "trusted"\n')
+
+
+class Gemini:
+    headless = ("--output-format", "stream-json")
+    permissive = ("--approval-mode", "auto_edit", "--policy", "~/.gemini/allow-shell.toml")
+    ready = "Type your message"
+
+    def prepare(self, home, url):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "model": {"name": "gemini-2.5-flash"},  # Otherwise it asks a model which model to ask.
+        }
+        _update_json(home / ".gemini" / "settings.json", lambda state: state.update(settings))
+        (home / ".gemini" / "allow-shell.toml").write_text(
+            '[[rule]]\ntoolName = "run_shell_command"\ndecision = "allow"\npriority = 100\nallowRedirection = true\n'
+        )
+
+    def environment(self, url, key):
+        return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": key}
+
+    def trust(self, home, place):
+        file = home / ".gemini" / "trustedFolders.json"
+        _update_json(file, lambda folders: folders.update({str(place.path): "TRUST_FOLDER"}))
+
+
+CLIS = {"claude": Claude(), "codex": Codex(), "gemini": Gemini()}
+
+
+class AgentMachine(Sandbox):
+    """A sandbox with the CLIs on its PATH."""
+
+    def __init__(self, folder, clis=tuple(CLIS)):
+        if not (INSTALLED / "installed").exists():
+            lacking("The agent CLIs' installation", INSTALL)
+        super().__init__(folder, programs=("node", "tmux"), readable=[INSTALLED])
+        self.model, self._agents = Model(self.listener), []
+        for name in clis:
+            (self.bin / name).symlink_to(INSTALLED / "node_modules" / ".bin" / name)
+            CLIS[name].prepare(self.folder, self.model.url)
+
+    def __exit__(self, *_):
+        self.model.close()
+        super().__exit__()
+        for agent in self._agents:
+            agent.process.wait()
+        # Interactive Codex copies its 400 MB here, and pytest keeps scratch folders.
+        shutil.rmtree(self.folder / ".codex" / "packages", ignore_errors=True)
+        if self.model.errors:
+            raise self.model.errors[0]
+
+    def trust(self, cli, place):
+        """Answer yes to the CLI's question about this folder."""
+        CLIS[cli].trust(self.folder, place)
+
+    def headless(self, cli, place, *steps, prompt="Get to work.", arguments=(), **options):
+        place, script, flags = self._launch(cli, place, steps, **options)
+        agent = Headless(place, script, [cli, *CLIS[cli].headless, *flags, *arguments], prompt)
+        self._agents.append(agent)
+        return agent
+
+    def interactive(self, cli, place, *steps, arguments=(), **options):
+        place, script, flags = self._launch(cli, place, steps, **options)
+        if cli == "codex":
+            self.model.scripts[str(place.path)] = script
+        return Interactive(place, script, [cli, *flags, *arguments])
+
+    def _launch(self, cli, place, steps, trusted=True, permissive=True):
+        """`permissive` allows edits and shell commands, but not MCP calls, without asking."""
+        if trusted:
+            self.trust(cli, place)
+        key = f"{uuid.uuid4().hex}-{_KEY_ENDING}"
+        script = self.model.scripts[key] = Script(steps)
+        place = place.at(**CLIS[cli].environment(self.model.url, key))
+        return place, script, CLIS[cli].permissive if permissive else ()
+
+
+class Agent:
+    def __init__(self, place, script):
+        self.place, self.script, self.requests = place, script, script.requests
+
+    def then(self, *steps):
+        self.script.steps.extend(steps)
+
+    def saw(self, text):
+        return any(text in request.text for request in self.requests)
+
+    def until(self, condition, seconds=PATIENCE_SECONDS):
+        try:
+            return until(condition, seconds)
+        except AssertionError as error:
+            error.add_note(f"After {len(self.requests)} requests, the CLI shows:\n{self.screen()}")
+            raise
+
+
+class Headless(Agent):
+    def __init__(self, place, script, command, prompt):
+        super().__init__(place, script)
+        name = place.machine.folder / f".agent-{uuid.uuid4().hex[:8]}"
+        self._output = name.with_suffix(".out")
+        name.write_text(prompt)
+        with name.open() as stdin, self._output.open("a") as stdout:
+            self.process = place.start(
+                *command[1:], program=command[0], stdin=stdin, stdout=stdout, stderr=subprocess.STDOUT
+            )
+
+    def screen(self):
+        return self._output.read_text()
+
+    def finish(self, expect=0):
+        self.until(lambda: self.process.poll() is not None)
+        assert expect in (None, self.process.returncode), f"exit {self.process.returncode}: {self.screen()}"
+        return self
+
+
+class Interactive(Agent):
+    def __init__(self, place, script, command):
+        super().__init__(place, script)
+        self._cli = CLIS[command[0]]
+        self._name = uuid.uuid4().hex[:8]  # A tmux server each, since it hands its own environment on.
+        keep_last_screen = ("set-option", "-g", "remain-on-exit", "on", ";")
+        self._tmux(*keep_last_screen, "new-session", "-d", "-x", "160", "-y", "50", "env", *command)
+
+    def running(self):
+        return self._tmux("display-message", "-p", "#{pane_dead}").strip() == "0"
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    def shows(self, text):
+        self.until(lambda: text in self.screen())
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def type(self, line):
+        """Wait for the prompt, type one short line and submit it."""
+        self.shows(self._cli.ready)
+        before = self.screen().count(line)
+        self.press("-l", "--", line)
+        self.until(lambda: self.screen().count(line) > before)
+        time.sleep(0.3)  # Any sooner, and Codex and Gemini take Enter for a line break in pasted text.
+        self.press("Enter")
+
+    def quit(self):
+        self.type("/quit")
+        self.until(lambda: not self.running())
+
+    def hang_up(self):
+        """Close the terminal's window."""
+        self._tmux("kill-server")
+
+    def _tmux(self, *arguments):
+        return self.place.run("-L", self._name, *arguments, program="tmux").stdout

@@ -1,0 +1,141 @@
+"""A scripted stand-in for the models behind Claude Code, Codex and Gemini CLI."""
+
+import json
+import threading
+import uuid
+from collections import deque
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.model_apis import APIS, strings
+
+
+class Step:
+    """One answer of the model. With `when`, it is held back until that function returns something true."""
+
+    def __init__(self, kind, *details, when=None):
+        self.kind, self.details, self.when = kind, details, when
+        self.request = None  # What the step answers, from the moment that it is asked for.
+
+
+def say(text, when=None):
+    return Step("say", text, when=when)
+
+
+def write(path, content="hello\n", when=None):
+    return Step("write", str(path), content, when=when)
+
+
+def shell(command, when=None):
+    return Step("shell", command, when=when)
+
+
+def mcp(tool, arguments=None, when=None):
+    return Step("mcp", tool, arguments or {}, when=when)
+
+
+def delegate(script, when=None):
+    """Start a subagent that follows its own `Script`. Claude and Gemini wait for it; Codex goes on meanwhile."""
+    return Step("delegate", f"Task {uuid.uuid4().hex}", script, when=when)
+
+
+def native(tool, arguments, when=None):
+    """Call a tool that only one of the CLIs has."""
+    return Step("native", tool, arguments, when=when)
+
+
+def fail(status, body=None, when=None):
+    return Step("fail", status, body or {}, when=when)
+
+
+class Request:
+    def __init__(self, api, body):
+        self.body = body
+        self.text = "\n".join(strings(body))
+        history = body[api.history]
+        answers = [index for index, item in enumerate(history) if api.is_answer(item)]
+        self.opening = "\n".join(strings(history[: answers[0]] if answers else history))
+        # What the CLI added since the model's last answer: a prompt, a tool's result, a hook's context.
+        self.news = "\n".join(strings(history[answers[-1] + 1 :] if answers else history))
+
+
+class Script:
+    """Each request takes the next step. When none is left the answer is "DONE".
+
+    A step may be a function, which is given the request and returns the step.
+    """
+
+    def __init__(self, steps=()):
+        self.steps, self.requests, self._subagents = deque(steps), [], {}
+
+    def answer(self, request):
+        for task, script in self._subagents.items():
+            if task in request.opening:
+                return script.answer(request)
+        self.requests.append(request)
+        step = self.steps.popleft() if self.steps else say("DONE")
+        step = step(request) if callable(step) else step
+        step.request = request
+        if step.kind == "delegate":
+            self._subagents.update([step.details])
+        return step
+
+
+class Model(ThreadingHTTPServer):
+    """Serves each caller from its entry in `scripts`."""
+
+    def __init__(self, listener):
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self.url = "http://{}:{}".format(*listener.getsockname())
+        self.scripts, self.errors, self.closing = {}, [], threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def close(self):
+        self.closing.set()
+        self.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        route = self.path.partition("?")[0]
+        api = next((api for api in APIS if route.endswith(api.routes)), None)
+        if not api:
+            return self._reply(404, "{}")
+        try:
+            if api.is_aside(body):
+                step = say("An aside")
+            else:
+                step = self.server.scripts[api.caller(self.headers, body)].answer(Request(api, body))
+            while step.when and not step.when():
+                if self.server.closing.wait(0.02):
+                    return None
+        except Exception as error:  # The test's own functions run in this thread, where it would not see them fail.
+            self.server.errors.append(error)
+            step = fail(400)
+        if step.kind == "fail":
+            return self._reply(step.details[0], json.dumps(step.details[1]))
+        if route.endswith(":generateContent"):
+            return self._reply(200, json.dumps(api.events(step, body)[0]))
+        events = (
+            (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+            for event in api.events(step, body)
+        )
+        return self._reply(200, "".join(events), "text/event-stream")
+
+    def do_GET(self):
+        self._reply(404, "")
+
+    def _reply(self, status, text, kind="application/json"):
+        data = text.encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("content-type", kind)
+            self.send_header("content-length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
