@@ -58,6 +58,13 @@ class Unavailable(BeespaceError):
     code = "unavailable"
 
 
+class Sandboxed(BeespaceError):
+    """The hub may be well, but this process is not let through to it."""
+
+    status = 0
+    code = "sandboxed"
+
+
 def from_json(status: int, body: dict[str, Any]) -> BeespaceError:
     """Rebuild the error that the hub answered with."""
     kinds = {kind.status: kind for kind in BeespaceError.__subclasses__()}

@@ -34,8 +34,7 @@ def test_a_reply_after_the_wait_is_still_delivered(alice, bob):
     assert outcome(alice, alice("chat.ask", to=["bob"], body="?", wait_seconds=0.05))["replied"] is False
     bob("chat.say", to=["alice"], body="late")
     assert alice.news() == ["late"]
-    assert [message["body"] for message in alice("chat.open", to=["bob"])] == ["late"]
-    assert alice("chat.pending") == []
+    assert [message["body"] for message in alice("chat.unread", to=["bob"])] == ["late"]
 
 
 def test_a_reply_whose_waiter_died_is_still_delivered(hub, alice, bob):
@@ -56,6 +55,7 @@ def test_only_someone_who_was_asked_can_answer(alice, bob, charlie):
     asked = alice("chat.ask", to=["bob"], body="?")
     charlie("chat.say", to=["alice"], body="not me")
     bob("mail.send", to=["all"], body="not this")
+    bob("chat.say", to=["alice", "charlie"], body="nor another conversation")
     assert waiting(bob) == {"alice": ["bob"]}
     bob("mail.send", to=["alice"], body="this")
     assert outcome(alice, asked)["reply"]["body"] == "this"
@@ -101,6 +101,8 @@ def test_a_longer_cycle(project, alice, bob, charlie):
 def test_listen_takes_what_is_already_there(alice, bob):
     bob("chat.say", to=["alice"], body="early")
     assert alice("chat.listen", to=["bob"])["reply"]["body"] == "early"
+    alice.news()
+    assert alice("chat.listen", to=["bob"])["wait_id"]
 
 
 def test_an_extension_is_no_reply_and_has_an_end(hub, alice, bob):

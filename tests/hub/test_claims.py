@@ -128,3 +128,31 @@ def test_a_newer_file_that_closes_the_issue_ends_the_claim(project, alice):
     alice("issue.update", ids=["t-1"], claim=True)
     project.load(record("t-1", status="closed", updated_at="2999-01-01T00:00:00Z"))
     assert alice.news() == ["Your claim on t-1 has ended: t-1 was closed outside Beespace."]
+
+
+def test_a_claim_follows_a_reassignment(alice, bob, charlie):
+    alice("issue.update", ids=["t-1"], claim=True)
+    alice("issue.update", ids=["t-1"], assignee="bob")
+    assert (holders(bob), bob.news()) == (["bob"], ["You now hold t-1: alice assigned it to bob."])
+    charlie("issue.update", ids=["t-1"], assignee="charlie", jump_in="taking over")
+    assert holders(bob) == ["charlie"]
+    assert "taking over" in bob.news()[0]
+
+
+def test_work_in_progress_outside_the_hub_is_guarded_too(project, alice):
+    project.load(record("t-3", status="in_progress", assignee="someone"))
+    for operation, arguments in (("issue.close", {}), ("issue.delete", {}), ("issue.update", {"assignee": "alice"})):
+        with pytest.raises(Refused, match="someone"):
+            alice(operation, ids=["t-3"], **arguments)
+
+
+def test_taking_what_was_meant_for_another_tells_them(project, alice, bob):
+    alice("issue.update", ids=["t-1"], assignee="bob")
+    alice("issue.update", ids=["t-1"], claim=True)
+    assert bob.news() == ["alice claimed t-1, which was assigned to you."]
+
+
+def test_an_agent_keeps_its_name_while_it_holds_a_claim(project):
+    project.agent("ann", path="/w")("issue.update", ids=["t-1"], claim=True)
+    with pytest.raises(Refused, match="holds claims"):
+        project.agent("anna", path="/w")

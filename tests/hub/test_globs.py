@@ -15,6 +15,10 @@ NAMES = ["".join(letters) for length in (1, 2, 3) for letters in itertools.produ
 PATHS = ["/".join(names) for depth in (1, 2, 3) for names in itertools.product(NAMES, repeat=depth)]
 
 
+def overlap(first, second):
+    return globs.Comparer().overlap(first, second)
+
+
 def segments(pieces):
     rows = st.lists(st.sampled_from(pieces), min_size=1, max_size=3).map(tuple)
     return rows.filter(lambda row: "**" not in "".join(row))
@@ -42,9 +46,9 @@ def matches(glob):
 @given(any_glob, any_glob)
 def test_no_overlap_is_ever_missed(first, second):
     a, b = spelt(first), spelt(second)
-    assert globs.overlap(a, b) == globs.overlap(b, a)
+    assert overlap(a, b) == overlap(b, a)
     if matches(first) & matches(second):
-        assert globs.overlap(a, b)
+        assert overlap(a, b)
         assert globs.stem(a).startswith(globs.stem(b)) or globs.stem(b).startswith(globs.stem(a))
 
 
@@ -53,7 +57,7 @@ def test_no_overlap_is_ever_missed(first, second):
 def test_names_overlap_only_if_some_name_matches_both(first, second):
     names = ("".join(letters) + "/" for length in range(1, 7) for letters in itertools.product("ab", repeat=length))
     a, b = expression((first,)), expression((second,))
-    assert globs.overlap("".join(first), "".join(second)) == any(a.fullmatch(n) and b.fullmatch(n) for n in names)
+    assert overlap("".join(first), "".join(second)) == any(a.fullmatch(n) and b.fullmatch(n) for n in names)
 
 
 rows = st.lists(st.sampled_from([("a",), ("b",), ("*",), ("**",)]), min_size=1, max_size=4).map(tuple)
@@ -65,7 +69,7 @@ def test_folders_overlap_only_if_some_path_matches_both(first, second):
     first, second = (("?",), *first), (("?",), *second)  # Wild at the start, so neither is a plain folder's name.
     paths = ("/".join(names) + "/" for depth in range(1, 10) for names in itertools.product("ab", repeat=depth))
     a, b = expression(first), expression(second)
-    assert globs.overlap(spelt(first), spelt(second)) == any(a.fullmatch(p) and b.fullmatch(p) for p in paths)
+    assert overlap(spelt(first), spelt(second)) == any(a.fullmatch(p) and b.fullmatch(p) for p in paths)
 
 
 @pytest.mark.parametrize(
@@ -95,13 +99,13 @@ def test_folders_overlap_only_if_some_path_matches_both(first, second):
 )
 def test_overlap(first, second, expected):
     first, second = scopes.normalise(first), scopes.normalise(second)
-    assert globs.overlap(first, second) is expected
-    assert globs.overlap(second, first) is expected
+    assert overlap(first, second) is expected
+    assert overlap(second, first) is expected
 
 
 def test_a_relative_glob_starts_in_its_folder_whatever_that_is_called():
     assert scopes.normalise("../x.py", "src/deep") == "src/x.py"
-    assert not globs.overlap(scopes.normalise("x.py", "a*"), "ab/x.py")
+    assert not overlap(scopes.normalise("x.py", "a*"), "ab/x.py")
 
 
 @pytest.mark.parametrize(
@@ -127,5 +131,5 @@ def test_bad_scopes_are_refused(scope):
 
 
 def test_globs_that_stall_a_backtracking_matcher_are_decided():
-    assert not globs.overlap("*a" * 200 + "*b*", "a" * 500)
-    assert not globs.overlap("**/a/" * 100 + "b/**", "a/" * 250 + "c")
+    assert not overlap("*a" * 200 + "*b*", "a" * 500)
+    assert not overlap("**/a/" * 100 + "b/**", "a/" * 250 + "c")

@@ -134,3 +134,10 @@ def test_bad_requests(alice):
             alice("reservation.take", **{"scopes": ["a"], **arguments})
     with pytest.raises(NotFound, match="nope"):
         alice("reservation.take", scopes=["a"], issue="nope")
+
+
+def test_a_request_that_would_hold_up_the_hub_is_refused(alice, bob):
+    alice("reservation.take", scopes=["*" + "a" * 240 + "b*"])
+    with pytest.raises(Invalid, match="too intricate"):
+        bob("reservation.take", scopes=[f"?{'a' * 490}{number}" for number in range(200)])
+    assert bob("reservation.take", scopes=[f"file-{number}.py" for number in range(200)])

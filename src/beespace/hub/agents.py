@@ -8,11 +8,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import NotFound, Refused
-from beespace.hub import projects, tokens
+from beespace.hub import messages, projects, tokens
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Alias, Line, Name, Path, Role, TokenHash
 from beespace.hub.operation import AGENTS, OWNERS, Nothing, Request, operation
-from beespace.hub.store.schema import agents
+from beespace.hub.store.schema import agents, claims
 
 DEFAULT_ROLE = "developer"
 _NAMES = (
@@ -41,9 +41,7 @@ class Register(Request):
     role: Role | None = None
     display_name: Line | None = None
     branch: Name | None = None
-    agent_id: Name | None = Field(
-        default=None, description="The agent that the workspace knows itself as, if it was moved."
-    )
+    agent_id: Name | None = Field(default=None, description="An agent of this machine, to change it.")
     is_default: bool = Field(default=True, description="False adds an agent beside the workspace's own.")
 
 
@@ -54,6 +52,10 @@ def register(call: Call, request: Register) -> Identity:
     known = _registered(call, request)
     alias = request.alias or (known.alias if known else next(_free_aliases(call)))
     _check_free(call, alias, known)
+    if known and alias.lower() != known.alias_key and call.row(sa.select(claims).filter_by(agent_id=known.id)):
+        raise Refused(
+            f"{known.alias} holds claims, which the tracker knows by that name. Finish or hand them back first."
+        )
     values = {
         "alias": alias,
         "alias_key": alias.lower(),
@@ -69,6 +71,9 @@ def register(call: Call, request: Register) -> Identity:
         call.change(agents.update().filter_by(id=agent_id).values(values))
         if (alias, values["role"]) != (known.alias, known.role):
             call.emit("agent_changed", alias=alias, role=values["role"], was=known.alias)
+        if values["role"] != known.role:
+            text = f"Your role is now {values['role']}. Read its playbook: beespace policy"
+            messages.notify(call, [agent_id], text)
     else:
         agent_id = new_id()
         call.change(
@@ -152,6 +157,12 @@ def find_loosely(call: Call, text: str) -> Row:
     return found[0] if found else find(call, text)
 
 
+def has_left(call: Call, name: str) -> bool:
+    """Whether this was the alias of an agent here, and is nobody's now."""
+    rows = call.rows(sa.select(agents.c.retired_at).filter_by(project_id=call.project_id, alias_key=name.lower()))
+    return bool(rows) and all(row.retired_at for row in rows)
+
+
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
@@ -161,10 +172,8 @@ def _registered(call: Call, request: Register) -> Row | None:
     """The agent that this request is about, if it exists. Only the machine that made an agent gets it again."""
     own = [agent for agent in live(call) if agent.machine_id == call.caller.machine_id]
     here = [agent for agent in own if agent.path == request.path]
-    if request.is_default:
-        found = [agent for agent in own if agent.id == request.agent_id] or [a for a in here if a.is_default]
-    else:
-        found = [agent for agent in here if agent.alias_key == (request.alias or "").lower()]
+    found = [agent for agent in own if agent.id == request.agent_id]
+    found += [agent for agent in here if agent.is_default and request.is_default]
     return found[0] if found else None
 
 

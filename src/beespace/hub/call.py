@@ -94,8 +94,9 @@ class Call:
         )
         return seq
 
-    def wake(self, agent_id: str) -> None:
-        self.transaction.woken.add(agent_id)
+    def wake(self, topic: str) -> None:
+        """After the commit, wake those who wait on this agent or project."""
+        self.transaction.woken.add(topic)
 
     def as_hub(self) -> "Call":
         """The same call, for changes that the caller only reports and did not make."""

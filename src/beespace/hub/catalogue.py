@@ -1,26 +1,12 @@
-"""Every operation. A module's operations are registered by importing it here."""
+"""Every operation. One is registered when its module is imported, so this imports all of the hub's."""
 
-from beespace.hub import agents, chat, events, mail, news, overview, projects, reservations, retirement
-from beespace.hub.issues import creation, editing, exchange, graph, lifecycle, notes, queries, removal
+import importlib
+import pkgutil
+
+import beespace.hub
 from beespace.hub.operation import OPERATIONS
 
-__all__ = [
-    "OPERATIONS",
-    "agents",
-    "chat",
-    "creation",
-    "editing",
-    "events",
-    "exchange",
-    "graph",
-    "lifecycle",
-    "mail",
-    "news",
-    "notes",
-    "overview",
-    "projects",
-    "queries",
-    "removal",
-    "reservations",
-    "retirement",
-]
+for _module in pkgutil.walk_packages(beespace.hub.__path__, "beespace.hub."):
+    importlib.import_module(_module.name)
+
+__all__ = ["OPERATIONS"]

@@ -88,10 +88,10 @@ class Listen(With):
 
 @operation("chat.listen", AGENTS, writes=True)
 def listen(call: Call, request: Listen) -> Outcome:
-    """Take the oldest unread word from these agents, or begin to wait for one."""
+    """Take the oldest word from these agents that was not shown yet, or begin to wait for one."""
     others = _others(call, request)
-    if unread := _unread_from(call, _ids(others)):
-        return _outcome(reply=messages.view(unread[0]))
+    if unseen := [row for row in _unread_from(call, _ids(others)) if not _was_shown(call, row)]:
+        return _outcome(reply=messages.view(unseen[0]))
     return _begin(call, others, request.wait_seconds)
 
 
@@ -183,12 +183,10 @@ def pending(call: Call, request: Nothing) -> list[Conversation]:
     return sorted([*found.values(), *quiet], key=lambda item: (not item["waiting"], item["participants"]))
 
 
-@operation("chat.open", AGENTS, writes=True)
-def open_chat(call: Call, request: With) -> list[Message]:
-    """Read what these agents said that is still unread, oldest first."""
-    seqs = [row.seq for row in _unread_from(call, _ids(_others(call, request)))]
-    messages.advance(call, seqs, "read")
-    return [messages.view(row) for row in messages.received(call, seqs)]
+@operation("chat.unread", AGENTS)
+def unread(call: Call, request: With) -> list[Message]:
+    """What these agents said that is still unread, oldest first. Mark it with `mail.read` once it is shown."""
+    return [messages.view(row) for row in _unread_from(call, _ids(_others(call, request)))[:1000]]
 
 
 class History(With):
@@ -240,7 +238,7 @@ def _say(call: Call, others: Sequence[Row], body: str) -> Said:
     answered = [row.seq for row in _unread_from(call, _ids(others)) if _was_shown(call, row)]
     messages.advance(call, answered, "read")
     seq = _post(call, others, body)
-    waits.answer(call, _ids(others), seq)
+    waits.answer(call, _ids(others), seq, _thread(call, others))
     return Said(id=messages.message_id(seq), to=[agent.alias for agent in others])
 
 
@@ -251,7 +249,9 @@ def _begin(call: Call, others: Sequence[Row], seconds: float) -> Outcome:
     if cycle := waits.cycle(call, target_ids):
         return _outcome(cycle=cycle)
     duration = int(seconds * SECOND)
-    return _outcome(wait_id=waits.begin(call, target_ids, duration), deadline=iso(call.now + duration))
+    return _outcome(
+        wait_id=waits.begin(call, target_ids, _thread(call, others), duration), deadline=iso(call.now + duration)
+    )
 
 
 def _outcome(

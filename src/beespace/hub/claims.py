@@ -61,11 +61,7 @@ def take(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = 
     held = holders(call, issue_id)
     if any(holder.agent_id == call.agent.id for holder in held):
         return held
-    if not jump_in:
-        if held:
-            raise _refusal(call, issue_id, held)
-        if outsider:
-            raise _refusal_for_outsider(issue_id, outsider)
+    guard(call, issue_id, jump_in, outsider)
     reason = jump_in if held else None
     call.change(
         _ADD, project_id=call.project_id, issue_id=issue_id, agent_id=call.agent.id, reason=reason, created_at=call.now
@@ -76,12 +72,36 @@ def take(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = 
     return holders(call, issue_id)
 
 
-def guard(call: Call, issue_id: str, jump_in: str | None) -> None:
+def grant(call: Call, issue_id: str, agent: Row) -> None:
+    """Record a claim for an agent that did not ask the hub, on an issue that nobody holds."""
+    call.change(
+        _ADD, project_id=call.project_id, issue_id=issue_id, agent_id=agent.id, reason=None, created_at=call.now
+    )
+    call.emit("claimed", issue_id, alias=agent.alias)
+
+
+def pass_on(call: Call, issue_id: str, assignee: str | None, agent: Row | None, reason: str | None) -> None:
+    """Work in progress was reassigned: its claim goes to `agent`, or ends if the assignee is none of ours."""
+    if agent and any(holder.agent_id == agent.id for holder in holders(call, issue_id)):
+        return
+    why = f"{call.actor} assigned it to {assignee or 'nobody'}" + (f" (their reason: {reason})" if reason else "")
+    end(call, issue_id, why)
+    if agent:
+        grant(call, issue_id, agent)
+        if agent.id != call.caller.agent_id:
+            messages.notify(call, [agent.id], f"You now hold {issue_id}: {why}.", issue_id)
+
+
+def guard(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = None) -> None:
     """Refuse to let an agent close, release or reassign what only others hold, unless it gives a reason."""
     held = holders(call, issue_id)
     is_holder = any(holder.agent_id == call.caller.agent_id for holder in held)
-    if held and call.own_row is not None and not is_holder and not jump_in:
-        raise _refusal(call, issue_id, held)
+    if call.own_row is None or is_holder or jump_in:
+        return
+    if held:
+        raise refusal(call, issue_id, held)
+    if outsider:
+        raise _refusal_for_outsider(issue_id, outsider)
 
 
 def leave(call: Call, issue_id: str, agent_id: str) -> Sequence[Row]:
@@ -111,7 +131,7 @@ def held_by(call: Call, agent_id: str) -> list[str]:
     return [row.issue_id for row in call.rows(sa.select(claims.c.issue_id).filter_by(agent_id=agent_id))]
 
 
-def _refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
+def refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
     winner = held[0]
     silence = call.now - winner.last_seen_at
     heard = f"silent for {span(silence)}" if silence >= presence.ACTIVE_FOR else "active now"

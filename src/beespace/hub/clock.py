@@ -15,6 +15,7 @@ DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
+_LAST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _TICK
 
 
 def system_clock() -> int:
@@ -22,7 +23,7 @@ def system_clock() -> int:
 
 
 def iso(instant: int) -> str:
-    return (_EPOCH + instant * _TICK).isoformat().replace("+00:00", "Z")
+    return (_EPOCH + min(instant, _LAST) * _TICK).isoformat().replace("+00:00", "Z")
 
 
 def iso_or_none(instant: int | None) -> str | None:

@@ -170,7 +170,7 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
     def write() -> bytes:
         return to_json(operation.handler(call, request))
 
-    if presence.is_stale(call):
+    if presence.is_stale(call, acts=operation.handler not in (news.take, news.confirm)):
         presence.touch(call)
     answer = receipts.once(call, key, operation.name + request.model_dump_json(), write) if key else write()
     return Answer(answer, news.is_waiting(call))

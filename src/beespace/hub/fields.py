@@ -21,6 +21,17 @@ def _shaped(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def numbered(letter: str, advice: str) -> AfterValidator:
+    """For ids such as m42. The letter may be left out."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(f"{letter}?[0-9]{{1,17}}", text):
+            raise ValueError(f"an id looks like {letter}42; {advice}")
+        return f"{letter}{int(text.removeprefix(letter))}"
+
+    return AfterValidator(check)
+
+
 def _unreserved(alias: str) -> str:
     if alias.lower() in (HUB_NAME, *EVERYONE):
         raise ValueError(f"'{alias}' has a meaning as an address; choose another")

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 # The characters in all of a glob's readings together. It bounds the cost of a comparison.
 MAX_EXPANSION = 2048
+MAX_STEPS = 500_000
 _LAST = "\U0010ffff"
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^]/]*\]|.", re.DOTALL)
 
@@ -59,11 +60,36 @@ def parse(glob: str) -> tuple[Branch, ...]:
     return tuple(branches)
 
 
-def overlap(first: str, second: str) -> bool:
-    return any(
-        _holds(a, b) or _holds(b, a) or _meet(a.pattern, b.pattern, _segments_meet)
-        for a, b in itertools.product(parse(first), parse(second))
-    )
+class Comparer:
+    """Decides overlaps for one request, within a budget, so that no request can hold up the hub's writer."""
+
+    def __init__(self) -> None:
+        self._steps_left = MAX_STEPS
+
+    def overlap(self, first: str, second: str) -> bool:
+        return any(
+            _holds(a, b) or _holds(b, a) or self._meet(a.pattern, b.pattern, self._segments_meet)
+            for a, b in itertools.product(parse(first), parse(second))
+        )
+
+    def _segments_meet(self, a: Segment, b: Segment) -> bool:
+        return any(self._meet(one, other, self._characters_meet) for one in a for other in b)
+
+    def _characters_meet(self, a: Characters, b: Characters) -> bool:
+        self._spend(len(a) * len(b))
+        return any(low <= other_high and other_low <= high for low, high in a for other_low, other_high in b)
+
+    def _meet(self, a: Sequence[T | None], b: Sequence[T | None], agree: Callable[[T, T], bool]) -> bool:
+        self._spend(3 + (len(a) + len(b)) // 16)
+        return _meet(a, b, agree)
+
+    def _spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            raise Invalid(
+                "These scopes are too intricate to compare with those already held. Reserve a folder instead.",
+                code="bad_scope",
+            )
 
 
 def stem(glob: str) -> str:
@@ -106,14 +132,6 @@ def _runs(row: Sequence[T | None]) -> list[list[T]]:
         else:
             runs[-1].append(item)
     return runs
-
-
-def _segments_meet(a: Segment, b: Segment) -> bool:
-    return any(_meet(one, other, _characters_meet) for one in a for other in b)
-
-
-def _characters_meet(a: Characters, b: Characters) -> bool:
-    return any(low <= other_high and other_low <= high for low, high in a for other_low, other_high in b)
 
 
 def _tokens(glob: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import events, receipts, reservations, waits
+from beespace.hub import escalations, events, receipts, reservations, waits
 from beespace.hub.call import Call, Row
 from beespace.hub.store.schema import projects
 
@@ -15,6 +15,7 @@ def projects_to_tidy(db: sa.Connection) -> Sequence[Row]:
 
 def tidy(call: Call, keep_events: int) -> None:
     reservations.expire(call)
+    escalations.expire(call)
     waits.forget_old(call)
     receipts.forget_old(call)
     events.forget_old(call, keep_events)

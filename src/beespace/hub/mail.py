@@ -11,11 +11,11 @@ from typing_extensions import TypedDict
 from beespace.errors import NotFound, Refused
 from beespace.hub import agents, messages, waits
 from beespace.hub.call import Call, Row, batches
-from beespace.hub.clock import iso_or_none
+from beespace.hub.clock import iso, iso_or_none
 from beespace.hub.fields import EVERYONE, HUB_NAME, Body, Line, Name
 from beespace.hub.issues import ids
 from beespace.hub.messages import Category, Draft, Message, MessageId, MessageIds, Priority, State
-from beespace.hub.operation import AGENTS, MEMBERS, Request, operation
+from beespace.hub.operation import AGENTS, MEMBERS, OWNERS, Request, operation
 from beespace.hub.store import schema
 from beespace.hub.store.schema import deliveries
 
@@ -33,6 +33,7 @@ class Send(Request):
     category: Category = "INFO"
     priority: Priority = "normal"
     issue: Name | None = None
+    issue_as_given: bool = Field(default=False, description="Take the id as it is, known to the tracker or not.")
     thread: Name | None = None
     requires_ack: bool = False
 
@@ -41,13 +42,14 @@ class Sent(TypedDict):
     id: str
     to: list[str]
     requires_ack: bool
+    created_at: str
 
 
 @operation("mail.send", MEMBERS, writes=True)
 def send(call: Call, request: Send) -> Sent:
     """Send to agents, to a role or to everyone. HANDOFF and BLOCKED always need an acknowledgement."""
     recipients = {agent.id: agent.alias for address in request.to for agent in _addressed(call, address)}
-    issue_id = ids.resolve(call, request.issue) if request.issue else None
+    issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
     draft = Draft(
         "mail",
         ", ".join(request.to),
@@ -62,7 +64,12 @@ def send(call: Call, request: Send) -> Sent:
     seq = messages.post(call, recipients, draft)
     if len(recipients) == 1 and not any(map(_is_group, request.to)):
         waits.answer(call, list(recipients), seq)  # An agent that replies by mail has still replied.
-    return Sent(id=messages.message_id(seq), to=list(recipients.values()), requires_ack=draft.requires_ack)
+    return Sent(
+        id=messages.message_id(seq),
+        to=list(recipients.values()),
+        requires_ack=draft.requires_ack,
+        created_at=iso(call.now),
+    )
 
 
 class Inbox(Request):
@@ -93,7 +100,11 @@ def inbox(call: Call, request: Inbox) -> list[Message]:
     return [messages.view(row) for row in call.rows(query, agent=call.agent.id, limit=request.limit)]
 
 
-class Open(Request):
+class Peek(Request):
+    peek: bool = Field(default=False, description="Change nothing: the caller marks them once it has shown them.")
+
+
+class Open(Peek):
     sender: Name | None = None
 
 
@@ -106,17 +117,21 @@ def open_mail(call: Call, request: Open) -> list[Message]:
     rows = call.rows(query, agent=call.agent.id)
     if request.sender and not rows and request.sender.lower() != HUB_NAME:
         agents.find(call, request.sender)
-    return _advance(call, rows, "acked")
+    return _advance(call, rows, None if request.peek else "acked")
 
 
 class Mark(Request):
     ids: MessageIds
 
 
+class Read(Mark, Peek):
+    pass
+
+
 @operation("mail.read", AGENTS, writes=True)
-def read(call: Call, request: Mark) -> list[Message]:
+def read(call: Call, request: Read) -> list[Message]:
     """Read messages in full without acknowledging them."""
-    return _advance(call, _own(call, request.ids), "read")
+    return _advance(call, _own(call, request.ids), None if request.peek else "read")
 
 
 @operation("mail.ack", AGENTS, writes=True)
@@ -133,7 +148,9 @@ class Thread(Request):
 @operation("mail.thread", MEMBERS)
 def thread(call: Call, request: Thread) -> list[Message]:
     """The mail filed under an issue, oldest first. Anyone in the project may read it: the next holder needs it."""
-    query = sa.select(_stored).filter_by(project_id=call.project_id, issue_id=ids.resolve(call, request.issue))
+    filed = sa.select(_stored).filter_by(project_id=call.project_id)
+    is_known = call.row(filed.filter_by(issue_id=request.issue).limit(1)) is not None
+    query = filed.filter_by(issue_id=ids.refer(call, request.issue, as_given=is_known))
     rows = call.rows(query.where(_stored.c.kind == "mail").order_by(_stored.c.seq.desc()).limit(request.limit))
     return [messages.view(row) for row in reversed(rows)]
 
@@ -162,6 +179,24 @@ def sent(call: Call, request: Outbox) -> list[Tracked]:
     if request.id:
         query = query.filter_by(seq=messages.seq_of(request.id))
     return track(call, call.rows(query.limit(request.limit)))
+
+
+class Outstanding(Request):
+    alias: Name | None = None
+    issue: Name | None = None
+
+
+@operation("mail.outstanding", OWNERS)
+def outstanding(call: Call, request: Outstanding) -> list[Message]:
+    """Every required acknowledgement that has not come, oldest first. `to` is the agent that owes it."""
+    found = []
+    for agent in [agents.find(call, request.alias)] if request.alias else agents.live(call):
+        for row in call.rows(messages.UNSETTLED.where(deliveries.c.requires_ack), agent=agent.id):
+            if request.issue in (None, row.issue_id):
+                message = messages.view(row)
+                message["to"] = agent.alias
+                found.append(message)
+    return sorted(found, key=lambda message: messages.seq_of(message["id"]))
 
 
 def track(call: Call, rows: Sequence[Row]) -> list[Tracked]:
@@ -214,7 +249,9 @@ def _own(call: Call, message_ids: list[str]) -> list[Row]:
     return rows
 
 
-def _advance(call: Call, rows: Sequence[Row], to: State) -> list[Message]:
+def _advance(call: Call, rows: Sequence[Row], to: State | None) -> list[Message]:
+    if to is None:
+        return [messages.view(row) for row in rows]
     seqs = [row.seq for row in rows]
     messages.advance(call, seqs, to)
     for row in rows:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, Field
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.hub.call import Call, Kind, Row, batches
 from beespace.hub.clock import iso, iso_or_none
-from beespace.hub.fields import HUB_NAME
+from beespace.hub.fields import HUB_NAME, numbered
 from beespace.hub.store.schema import deliveries, messages
 
 Category = Literal["HANDOFF", "BLOCKED", "INFO", "DECISION"]
@@ -31,14 +31,7 @@ _POST = messages.insert()
 _DELIVER = deliveries.insert()
 
 
-def _check_id(text: str) -> str:
-    digits = text.removeprefix("m")
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 18):
-        raise ValueError("a message's id looks like m42; `beespace mail list` shows them")
-    return f"m{int(digits)}"
-
-
-MessageId = Annotated[str, AfterValidator(_check_id)]
+MessageId = Annotated[str, numbered("m", "`beespace mail list` shows them")]
 MessageIds = Annotated[list[MessageId], Field(min_length=1, max_length=1000)]
 
 Message = TypedDict(
@@ -97,10 +90,16 @@ def post(call: Call, recipient_ids: Collection[str], draft: Draft) -> int:
     return seq
 
 
-def notify(call: Call, agent_ids: Collection[str], text: str, issue_id: str | None = None) -> None:
-    """Tell agents something in the hub's own name."""
-    if agent_ids:
-        post(call.as_hub(), agent_ids, Draft("notice", "", text, issue_id=issue_id))
+def notify(
+    call: Call, agent_ids: Collection[str], text: str, issue_id: str | None = None, *, topic: str | None = None
+) -> int | None:
+    """Tell agents something in the hub's own name. Of notices with one `topic`, an agent has one waiting at most."""
+    if topic:
+        waiting = RECEIVED.where(deliveries.c.delivered_at.is_(None), messages.c.kind == "notice").where(
+            messages.c.thread == topic
+        )
+        agent_ids = [agent_id for agent_id in agent_ids if not call.row(waiting, agent=agent_id)]
+    return post(call.as_hub(), agent_ids, Draft("notice", "", text, topic, issue_id)) if agent_ids else None
 
 
 def received(call: Call, seqs: Sequence[int]) -> list[Row]:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from beespace.hub import agents, claims, presence, projects, reservations, waits
+from beespace.hub import agents, claims, escalations, presence, projects, reservations, waits
 from beespace.hub.call import Call
 from beespace.hub.clock import iso
 from beespace.hub.fields import Name
@@ -72,7 +72,9 @@ class Status(TypedDict):
     team: list[Member]
     claims: list[claims.Claim]
     reservations: list[reservations.Reservation]
+    escalations: list[escalations.Escalation]
     inbox: Inbox
+    uses_bd: bool
 
 
 @operation("project.status", AGENTS)
@@ -88,5 +90,7 @@ def status(call: Call, request: Nothing) -> Status:
         team=who(call, Who()),
         claims=claims.in_project(call),
         reservations=reservations.listing(call, reservations.Listing()),
+        escalations=escalations.listing(call, escalations.Listing()),
+        uses_bd=projects.uses_bd(call, call.agent.repo_id),
         inbox=Inbox(unread=unread, to_acknowledge=to_acknowledge),
     )

@@ -15,9 +15,9 @@ ONLINE_FOR = 30 * MINUTE
 _TOUCH = agents.update().where(agents.c.id == sa.bindparam("agent")).values(last_seen_at=sa.bindparam("now"))
 
 
-def is_stale(call: Call) -> bool:
-    """Whether this call is a sign of life that is worth writing down."""
-    if call.own_row is None or call.caller.onlooker:
+def is_stale(call: Call, *, acts: bool = False) -> bool:
+    """Whether this call is a sign of life that is worth writing down. An onlooker gives one only by acting."""
+    if call.own_row is None or (call.caller.onlooker and not acts):
         return False
     return bool(call.now - call.agent.last_seen_at >= _RESOLUTION)
 

@@ -10,10 +10,13 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Invalid, NotFound
+from beespace.hub import playbooks
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Name, Path, ProjectName, slug
-from beespace.hub.operation import OWNERS, Request, operation
-from beespace.hub.store.schema import orgs, projects, repos
+from beespace.hub.operation import OWNERS, PEOPLE, Nothing, Request, operation
+from beespace.hub.store.schema import agents, metadata, orgs, projects, repos, tokens
+
+_USES_BD = sa.select(repos.c.uses_bd).where(repos.c.id == sa.bindparam("repo"))
 
 
 class Repository(Request):
@@ -72,9 +75,54 @@ def join(call: Call, request: Join) -> Joined:
         origin=origin,
         root_commit=repository.root_commit,
         birthplace=birthplace,
+        uses_bd=False,
         created_at=call.now,
     )
     return describe(call, repo_id)
+
+
+class Project(TypedDict):
+    id: str
+    name: str
+    org: str
+    repos: list[str]
+    agents: int
+
+
+@operation("project.list", OWNERS, in_project=False)
+def listing(call: Call, request: Nothing) -> list[Project]:
+    """The org's projects."""
+    own = sa.select(projects, orgs.c.name.label("org")).join(orgs).where(orgs.c.id == call.caller.org_id)
+    names = call.rows(sa.select(repos).join(projects).where(projects.c.org_id == call.caller.org_id))
+    live = sa.select(sa.func.count()).where(agents.c.project_id == projects.c.id, agents.c.retired_at.is_(None))
+    return [
+        Project(
+            id=row.id,
+            name=row.name,
+            org=row.org,
+            repos=sorted(repo.name for repo in names if repo.project_id == row.id),
+            agents=row.agents,
+        )
+        for row in call.rows(own.add_columns(live.scalar_subquery().label("agents")).order_by(projects.c.name))
+    ]
+
+
+@operation("project.delete", PEOPLE, writes=True)
+def delete(call: Call, request: Nothing) -> None:
+    """Delete this project with its agents, issues and messages. There is no way back."""
+    call.change(
+        tokens.delete().where(tokens.c.agent_id.in_(sa.select(agents.c.id).filter_by(project_id=call.project_id)))
+    )
+    for table in reversed(metadata.sorted_tables):
+        if "project_id" in table.c:
+            call.change(table.delete().filter_by(project_id=call.project_id))
+    call.change(projects.delete().filter_by(id=call.project_id))
+    call.transaction.events.clear()
+    call.wake(call.project_id)
+
+
+def uses_bd(call: Call, repo_id: str) -> bool:
+    return bool(call.db.scalar(_USES_BD, {"repo": repo_id}))
 
 
 def describe(call: Call, repo_id: str) -> Joined:
@@ -133,4 +181,5 @@ def _project(call: Call, name: str) -> str:
         call.change(
             projects.insert(), id=project_id, org_id=call.caller.org_id, name=name, last_seq=0, created_at=call.now
         )
+        playbooks.start(call, project_id)
     return project_id

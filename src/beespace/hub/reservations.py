@@ -65,6 +65,7 @@ class Reserve(Scopes):
     ttl_seconds: int = Field(default=DEFAULT_TTL_SECONDS, ge=1, le=MAX_TTL_SECONDS)
     shared: bool = False
     issue: Name | None = None
+    issue_as_given: bool = Field(default=False, description="Take the id as it is, known to the tracker or not.")
     jump_in: Reason | None = None
 
 
@@ -74,13 +75,14 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
     wanted = request.normalised()
     if not wanted:
         raise Invalid("Name at least one scope: a path, a glob or a name like port:3000.")
-    issue_id = ids.resolve(call, request.issue) if request.issue else None
+    issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
     earlier = {scope: call.row(_OWN_SCOPE, agent=call.agent.id, scope=scope) for scope in wanted}
+    comparer = globs.Comparer()
     clashes = [
         (scope, held)
         for scope in wanted
         if not _is_renewal(call, earlier[scope], request.shared)
-        for held in overlapping(call, scope)
+        for held in overlapping(call, scope, comparer)
         if held.agent_id != call.agent.id and not (held.shared and request.shared)
     ]
     if clashes and not request.jump_in:
@@ -152,12 +154,12 @@ def listing(call: Call, request: Listing) -> list[Reservation]:
     return _views(call, [row for row in rows if row.scope.startswith(request.prefix or "")])
 
 
-def overlapping(call: Call, scope: str) -> list[Row]:
+def overlapping(call: Call, scope: str, comparer: globs.Comparer) -> list[Row]:
     """The reservations in force that could match the same thing as `scope`, in the caller's repo."""
     stem = globs.stem(scope)
     above = list(itertools.accumulate((f"{name}/" for name in stem.split("/")[:-1]), initial=""))[:-1]
     near = call.rows(_NEAR, space=_space(call, scope), now=call.now, above=above, stem=stem, beyond=stem + "\U0010ffff")
-    return [held for held in near if globs.overlap(scope, held.scope)]
+    return [held for held in near if comparer.overlap(scope, held.scope)]
 
 
 def renew(call: Call) -> None:
@@ -206,7 +208,7 @@ def _own(call: Call, scope: str) -> Row:
     for spelling in (scope, f"{scope}/**", scope.removesuffix("/**")):
         if held := call.row(_OWN_SCOPE, agent=call.agent.id, scope=spelling):
             return held
-    near = overlapping(call, scope)
+    near = overlapping(call, scope, globs.Comparer())
     if own := [row.scope for row in near if row.agent_id == call.agent.id]:
         why = f"you hold {agents.listed(own)}, not {scope}. Release a scope as you reserved it"
     elif near:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden
-from beespace.hub import agents, claims, messages, reservations, waits
+from beespace.hub import agents, claims, escalations, messages, reservations, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
@@ -21,6 +21,8 @@ class Retired(TypedDict):
     workspace_id: str
     alias: str
     claims: list[str]
+    # Those of the claims that it shared with nobody.
+    reopened: list[str]
     reservations: list[str]
 
 
@@ -35,10 +37,17 @@ def retire(call: Call, request: Retire) -> Retired:
         lifecycle.hand_back(call, issue_id, agent)
     scopes = reservations.free_agent(call, agent)
     waits.free_agent(call, agent)
+    escalations.free_agent(call, agent)
     _tell_senders(call, agent)
     call.change(schema.agents.update().filter_by(id=agent.id).values(retired_at=call.now))
     call.emit("agent_retired", alias=agent.alias)
-    return Retired(workspace_id=agent.id, alias=agent.alias, claims=issue_ids, reservations=scopes)
+    return Retired(
+        workspace_id=agent.id,
+        alias=agent.alias,
+        claims=issue_ids,
+        reopened=[issue_id for issue_id in issue_ids if not claims.holders(call, issue_id)],
+        reservations=scopes,
+    )
 
 
 def _tell_senders(call: Call, agent: Row) -> None:

@@ -7,7 +7,7 @@ import unicodedata
 from beespace.errors import Invalid
 from beespace.hub import globs
 
-MAX_LENGTH = 512
+MAX_BYTES = 512
 _RESOURCE = re.compile(r"[A-Za-z][\w.-]*:")
 
 
@@ -17,8 +17,8 @@ def is_resource(scope: str) -> bool:
 
 def normalise(text: str, directory: str = "") -> str:
     """One spelling for a scope. `directory` is where in the repo a relative glob starts."""
-    if len(text) > MAX_LENGTH:
-        raise _bad(text, f"is over {MAX_LENGTH} characters. Reserve its folder instead")
+    if len(f"{directory}{text}".encode()) > MAX_BYTES:
+        raise _bad(text, f"is over {MAX_BYTES} bytes. Reserve its folder instead")
     if not text.strip() or any(unicodedata.category(character) == "Cc" for character in text):
         raise _bad(text, "is empty or holds control characters. Give a path, a glob or a name like port:3000")
     if re.search(r"\\(?![][*?{},\\])", text):

@@ -23,10 +23,12 @@ _IN_PROJECT = (
 )
 
 
-def begin(call: Call, target_ids: Collection[str], duration: int) -> str:
+def begin(call: Call, target_ids: Collection[str], thread: str, duration: int) -> str:
     wait_id = new_id()
     wait = {"id": wait_id, "project_id": call.project_id, "agent_id": call.agent.id, "created_at": call.now}
-    rows = [{**wait, "target_id": target_id, "deadline": call.now + duration} for target_id in target_ids]
+    rows = [
+        {**wait, "target_id": target_id, "thread": thread, "deadline": call.now + duration} for target_id in target_ids
+    ]
     call.db.execute(waits.insert(), rows)
     return wait_id
 
@@ -45,9 +47,11 @@ def on_caller(call: Call, waiter_ids: Collection[str]) -> list[Row]:
     return [wait for wait in rows if wait.agent_id in waiter_ids]
 
 
-def answer(call: Call, recipient_ids: Collection[str], seq: int) -> None:
-    """End the waits that the caller's message answers."""
+def answer(call: Call, recipient_ids: Collection[str], seq: int, thread: str | None = None) -> None:
+    """End the waits that the caller's message answers: it is in their conversation, or for their agent alone."""
     for wait in on_caller(call, recipient_ids):
+        if len(recipient_ids) > 1 and wait.thread != thread:
+            continue
         _update(call, wait, reply_seq=seq)
         news.lease(call, wait.agent_id, [seq])  # The waiting command will show it.
 

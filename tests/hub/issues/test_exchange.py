@@ -109,3 +109,49 @@ def test_one_repo_cannot_overwrite_anothers_issue_of_the_same_id(project, alice)
     answer = project.load(theirs, repo_id=project.join("docs", project="shop")["repo_id"])
     assert "repo shop" in answer["problems"][0]["reason"]
     assert shown(alice, "bd-1")["title"] == "ours"
+
+
+@pytest.mark.parametrize("updated_at", ["2026-01-01T00:00:00Z", NEWER, "2999-01-01T00:00:00Z"])
+def test_an_edit_in_the_file_does_not_undo_what_the_hub_did_meanwhile(project, alice, updated_at):
+    project.load(record("t-1", labels=["a", "b"]), record("t-2"))
+    alice("issue.update", ids=["t-1"], claim=True, add_labels=["hub"])
+    alice("issue.close", ids=["t-2"])
+    edits = {"priority": 0, "description": "from the file", "updated_at": updated_at}
+    for _ in range(2):
+        project.load(record("t-1", labels=["a", "file"], **edits), record("t-2", **edits))
+        project.load(record("t-1", labels=["a", "b"]), record("t-2"))
+        first, second = alice("issue.show", ids=["t-1", "t-2"])
+        assert (first["claimed_by"], first["labels"], second["status"]) == (["alice"], ["a", "hub", "file"], "closed")
+        assert [(issue["priority"], issue["description"]) for issue in (first, second)] == [(0, "from the file")] * 2
+
+
+def test_a_close_in_the_file_is_not_lost_to_a_later_edit_at_the_hub(project, alice):
+    project.load(record("t-1"))
+    alice("label.set", ids=["t-1"], label="triaged")
+    project.load(record("t-1", status="closed", updated_at=NEWER))
+    assert (shown(alice)["status"], shown(alice)["labels"]) == ("closed", ["triaged"])
+
+
+def test_a_synced_line_that_arrives_late_undoes_nothing(project, alice):
+    project.load(record("t-1"))
+    alice("issue.update", ids=["t-1"], claim=True)
+    synced = project.machine("issue.export", repo_id=project.repo_id)[0]["line"]
+    alice("issue.update", ids=["t-1"], status="open")
+    project.load(synced)
+    assert (shown(alice)["status"], shown(alice).get("assignee")) == ("open", None)
+
+
+def test_only_a_copy_that_knew_of_a_claim_hands_it_back(project, alice):
+    project.load(record("t-1"))
+    claimed = alice("issue.update", ids=["t-1"], claim=True)[0]
+    project.load(claimed)
+    project.load(record("t-1", priority=0, updated_at="2998-01-01T00:00:00Z"))
+    assert (shown(alice)["claimed_by"], shown(alice)["priority"]) == (["alice"], 0)
+    project.load(claimed | {"updated_at": "2999-01-01T00:00:00Z"})
+    project.load(claimed | {"status": "open", "updated_at": "2999-02-01T00:00:00Z"})
+    assert ids(alice("issue.ready")) == ["t-1"]
+
+
+def test_extreme_values_break_nothing(project, alice):
+    project.load('{"id":"t-1","title":"x","updated_at":"9999-12-31T23:59:59.999999Z","metadata":{"n":1e999}}')
+    assert alice("issue.claim_next")[0]["metadata"] == {"n": "Infinity"}

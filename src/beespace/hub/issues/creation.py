@@ -35,6 +35,7 @@ def create(call: Call, request: Create) -> Record:
     """Create an issue in this agent's repo or, under a parent, in the parent's."""
     parent = table.find(call, request.parent) if request.parent else None
     repo_id = parent.repo_id if parent else call.agent.repo_id
+    table.check_writable(call, repo_id)
     if request.id and ids.is_taken(call, request.id):
         raise Refused(f"The id {request.id} is taken. Leave out --id to get a new one.", code="id_taken")
     inherited = parent.labels if parent and request.inherit_labels else []

@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import Field
 
 from beespace.errors import Invalid
-from beespace.hub import claims
 from beespace.hub.call import Call
 from beespace.hub.fields import Filters, Name, Names, Reason
 from beespace.hub.issues import graph, lifecycle, table, views
@@ -44,11 +43,14 @@ def update(call: Call, request: Update) -> list[Record]:
 
 def _update(call: Call, issue: Issue, request: Update, status: str | None) -> Issue:
     values = _values(call, issue, request)
-    if "assignee" in values and (values["assignee"] or None) != issue.assignee and status != "in_progress":
-        claims.guard(call, issue.id, request.jump_in)
+    is_reassigned = "assignee" in values and (values["assignee"] or None) != issue.assignee
+    if is_reassigned:
+        lifecycle.guard(call, issue, request.jump_in)
     if status:
         values = lifecycle.move(call, issue, status, request.jump_in) | values
     issue = table.edit(call, issue, values, request.jump_in)
+    if is_reassigned:
+        lifecycle.follow_assignee(call, issue, request.jump_in)
     if request.parent is None:
         return issue
     for edge in issue.edges:

@@ -1,10 +1,6 @@
-"""Taking in lines of `issues.jsonl`, and giving them back.
+"""Taking in lines of `issues.jsonl`, and giving them back. Absence from a copy never deletes."""
 
-Worktrees hold copies of different ages. The newer `updated_at` wins, issue by issue, and absence never deletes.
-"""
-
-import hashlib
-import json
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field, ValidationError
@@ -15,8 +11,8 @@ from beespace.hub import projects
 from beespace.hub.call import Call
 from beespace.hub.clock import SECOND
 from beespace.hub.fields import Name
-from beespace.hub.issues import ids, table
-from beespace.hub.issues.record import DELETED, Comment, Issue, Record
+from beespace.hub.issues import ids, merging, table
+from beespace.hub.issues.record import DELETED, Issue
 from beespace.hub.operation import OWNERS, Request, explain, operation
 from beespace.hub.store.database import note_growth
 from beespace.hub.store.schema import dependencies, issues, labels
@@ -24,7 +20,6 @@ from beespace.protocol import MAX_RECORD_BYTES
 
 # More new issues than this at once are one event, not a flood.
 _BULK = 100
-_MOST_VARIANTS = 20
 _PAGE = 2000
 _MARKERS = ("<<<<<<<", "=======", ">>>>>>>", "|||||||")
 
@@ -53,6 +48,15 @@ class _BadLine(Exception):
 def take_in(call: Call, request: Import) -> Imported:
     """Merge lines of a beads file into a repo's issues. Bad lines are reported, and the rest are taken."""
     projects.check_repo(call, request.repo_id)
+    if projects.uses_bd(call, request.repo_id):
+        return Imported(created=0, updated=0, problems=[])  # bd wins over its file, which it may leave stale.
+    return absorb(call.as_hub(), request, merging.merge)[1]
+
+
+def absorb(
+    call: Call, request: Import, choose: Callable[[Issue | None, Issue], Issue], reason: str | None = None
+) -> tuple[list[table.Update], Imported]:
+    """Save what `choose` makes of each issue on the lines, given what the hub has."""
     problems, parsed = [], {}
     for index, line in enumerate(request.lines):
         try:
@@ -65,19 +69,21 @@ def take_in(call: Call, request: Import) -> Imported:
     merged = dict(stored)
     for index, issue in parsed.items():
         try:
-            merged[issue.id] = _merge(call, merged.get(issue.id), issue)
+            _check_owner(call, merged.get(issue.id), issue)
+            merged[issue.id] = _fitting(choose(merged.get(issue.id), issue))
         except _BadLine as error:
             problems.append(Problem(index=index, reason=str(error)))
 
     updates = [(stored.get(issue.id), issue) for issue in merged.values() if stored.get(issue.id) != issue]
     created = [new.id for old, new in updates if old is None]
-    table.save(call.as_hub(), updates, announce_new=len(created) <= _BULK)
+    table.save(call, updates, reason, announce_new=len(created) <= _BULK)
     if len(created) > _BULK:
         call.emit("issues_imported", count=len(created))
         note_growth(call.db, issues, dependencies, labels)
     ids.learn_prefix(call, request.repo_id, created)
     updated = sum(old is not None and old.record != new.record for old, new in updates)
-    return Imported(created=len(created), updated=updated, problems=sorted(problems, key=lambda item: item["index"]))
+    problems.sort(key=lambda problem: problem["index"])
+    return updates, Imported(created=len(created), updated=updated, problems=problems)
 
 
 class Export(Request):
@@ -90,6 +96,8 @@ class Exported(TypedDict):
     line: str
     # False for what is deleted or ephemeral: a file that lacks it should go on lacking it.
     belongs: bool
+    # False for what was mirrored from bd.
+    is_own: bool
 
 
 @operation("issue.export", OWNERS)
@@ -99,7 +107,10 @@ def give_out(call: Call, request: Export) -> list[Exported]:
     rows = call.rows(
         query.where(issues.c.repo_id == request.repo_id, issues.c.id > request.after), project=call.project_id
     )
-    return [Exported(id=row.id, line=row.record, belongs=row.status != DELETED and not row.ephemeral) for row in rows]
+    return [
+        Exported(id=row.id, line=row.record, belongs=row.status != DELETED and not row.ephemeral, is_own=not row.source)
+        for row in rows
+    ]
 
 
 def _parse(repo_id: str, line: str) -> Issue | None:
@@ -108,8 +119,8 @@ def _parse(repo_id: str, line: str) -> Issue | None:
         raise _BadLine("is a merge conflict marker")
     try:
         record = from_json(line, allow_inf_nan=False)
-    except ValueError:
-        raise _BadLine("is not whole JSON") from None
+    except ValueError as error:
+        raise _BadLine(f"is not valid JSON ({str(error).partition(' at line')[0]})") from None
     if not isinstance(record, dict):
         raise _BadLine("is not a JSON object")
     if record.get("_type", "issue") != "issue" or ("_schema" in record and "id" not in record):
@@ -119,50 +130,18 @@ def _parse(repo_id: str, line: str) -> Issue | None:
         issue.facts  # noqa: B018
     except ValidationError as error:
         raise _BadLine(f"is not an issue ({explain(error).removesuffix('.')})") from None
-    return _fitting(issue)
+    return issue
 
 
-def _merge(call: Call, known: Issue | None, seen: Issue) -> Issue:
-    if known is None:
-        return seen
-    if known.repo_id != seen.repo_id and abs((known.facts.created_at or 0) - (seen.facts.created_at or 0)) > SECOND:
+def _check_owner(call: Call, known: Issue | None, seen: Issue) -> None:
+    if known is None or known.repo_id == seen.repo_id:
+        return
+    if abs((known.facts.created_at or 0) - (seen.facts.created_at or 0)) > SECOND:
         owner = projects.repo_names(call)[known.repo_id]
         raise _BadLine(f"has the id {seen.id}, which another issue has in the repo {owner}; give one repo a new prefix")
-    if seen.record == known.record:
-        return known
-    if seen.updated_at != known.updated_at:
-        newer, older = (seen, known) if seen.updated_at > known.updated_at else (known, seen)
-        variants = newer.variants
-    elif _digest(seen.record) in known.variants:
-        return known
-    else:
-        # `bd` adds labels and edges without touching `updated_at`, and so do people who edit the file.
-        newer, older = seen, known
-        variants = [*known.variants, _digest(known.record)][-_MOST_VARIANTS:]
-    return _fitting(Issue(known.repo_id, _with_comments(newer, older), variants))
-
-
-def _with_comments(newer: Issue, older: Issue) -> Record:
-    """Comments are only ever added, so one that only the older record has was written meanwhile."""
-
-    def same(a: Comment, b: Comment) -> bool:
-        # `bd` rounds times to the second and renumbers comments.
-        return (a.author, a.text) == (b.author, b.text) and abs((a.created_at or 0) - (b.created_at or 0)) <= SECOND
-
-    known = newer.facts.comments or []
-    lost = [
-        older.record["comments"][place]
-        for place, comment in enumerate(older.facts.comments or [])
-        if not any(same(comment, other) for other in known)
-    ]
-    return newer.record | {"comments": [*(newer.record.get("comments") or []), *lost]} if lost else newer.record
 
 
 def _fitting(issue: Issue) -> Issue:
     if len(to_json(issue.record)) > MAX_RECORD_BYTES:
         raise _BadLine(f"makes {issue.id} larger than {MAX_RECORD_BYTES:,} bytes")
     return issue
-
-
-def _digest(record: Record) -> str:
-    return hashlib.blake2b(json.dumps(record, sort_keys=True).encode(), digest_size=8).hexdigest()

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from beespace.errors import NotFound, Refused
+from beespace.hub import projects
 from beespace.hub.call import Call
 from beespace.hub.issues.record import DELETED
 from beespace.hub.store.schema import issues, repos
@@ -42,6 +43,15 @@ def resolve(call: Call, text: str) -> str:
         return issue_id
     cause = f"{text} was deleted" if is_taken(call, text) else f"No issue matches '{text}'"
     raise NotFound(f"{cause}. `beespace issue list` shows the ids.", code="unknown_issue")
+
+
+def refer(call: Call, text: str | None, *, as_given: bool = False) -> str | None:
+    """The id to file something under. A mirror of bd may lag, so there an unknown id is taken on trust."""
+    if text is None or as_given:
+        return text
+    if call.own_row and projects.uses_bd(call, call.agent.repo_id):
+        return lookup(call, text) or text
+    return resolve(call, text)
 
 
 def resolve_all(call: Call, texts: Iterable[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from beespace.errors import Refused
-from beespace.hub import claims
+from beespace.hub import agents, claims, messages, projects
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import iso
 from beespace.hub.fields import Names, Reason
@@ -33,7 +33,7 @@ def close(call: Call, request: Close) -> Closed:
     issues = table.find_all(call, request.ids)
     closing = {issue.id for issue in issues}
     for issue in issues:
-        claims.guard(call, issue.id, request.jump_in)
+        guard(call, issue, request.jump_in)
         if not request.force and issue.status != "closed":
             _check_finished(call, issue, closing)
     dependents = sorted({other["id"] for issue in issues for other in views.neighbours(call, issue.id, up=True)})
@@ -77,8 +77,14 @@ def claim_next(call: Call, request: queries.Ready) -> list[Record]:
 def move(call: Call, issue: Issue, status: str, jump_in: str | None) -> Record:
     """Take or give up the claim as a new status demands, and return the fields that the status brings."""
     if status == "in_progress":
-        return _start(call, issue, jump_in)
-    claims.guard(call, issue.id, jump_in)
+        meant_for = agents.lookup(call, issue.assignee) if issue.assignee and issue.status != status else None
+        if meant_for and meant_for.id != call.agent.id:
+            messages.notify(
+                call, [meant_for.id], f"{call.actor} claimed {issue.id}, which was assigned to you.", issue.id
+            )
+        started_at = issue.record.get("started_at") or iso(call.now)
+        return {"status": status, "assignee": claim(call, issue, jump_in).alias, "started_at": started_at}
+    guard(call, issue, jump_in)
     held = claims.holders(call, issue.id)
     if status == "open" and not jump_in and any(holder.agent_id == call.caller.agent_id for holder in held):
         return _without(call, issue, call.agent)
@@ -100,22 +106,36 @@ def move(call: Call, issue: Issue, status: str, jump_in: str | None) -> Record:
 def hand_back(call: Call, issue_id: str, agent: Row) -> None:
     """End an agent's claim. With no other holder the issue is open again."""
     for issue in table.load_existing(call, [issue_id]):
-        table.edit(call, issue, _without(call, issue, agent))
+        if not projects.uses_bd(call, issue.repo_id):
+            table.edit(call, issue, _without(call, issue, agent))
     claims.leave(call, issue_id, agent.id)
 
 
-def _start(call: Call, issue: Issue, jump_in: str | None) -> Record:
+def claim(call: Call, issue: Issue, jump_in: str | None) -> Row:
+    """Claim for the caller, and return the claim of the winner, who after a jump-in is another."""
     if issue.status == "closed":
         raise Refused(
             f"{issue.id} is closed. Pick other work (beespace issue ready), or reopen it first "
             f"(beespace issue reopen {issue.id}).",
             code="closed",
         )
-    is_own = (issue.assignee or "").lower() == call.agent.alias_key
-    outsider = issue.assignee if issue.status == "in_progress" and not is_own else None
-    winner = claims.take(call, issue.id, jump_in, outsider)[0]
-    started_at = issue.record.get("started_at") or iso(call.now)
-    return {"status": "in_progress", "assignee": winner.alias, "started_at": started_at}
+    return claims.take(call, issue.id, jump_in, _outsider(call, issue))[0]
+
+
+def guard(call: Call, issue: Issue, jump_in: str | None) -> None:
+    claims.guard(call, issue.id, jump_in, _outsider(call, issue))
+
+
+def follow_assignee(call: Call, issue: Issue, reason: str | None) -> None:
+    if issue.status == "in_progress":
+        claims.pass_on(call, issue.id, issue.assignee, agents.lookup(call, issue.assignee or ""), reason)
+
+
+def _outsider(call: Call, issue: Issue) -> str | None:
+    """Whoever the tracker says is at work on an issue, unless that is the caller or an agent that has left."""
+    if issue.status != "in_progress" or not issue.assignee or issue.assignee.lower() == (call.actor or "").lower():
+        return None
+    return None if agents.has_left(call, issue.assignee) else issue.assignee
 
 
 def _without(call: Call, issue: Issue, agent: Row) -> Record:

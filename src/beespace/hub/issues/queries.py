@@ -14,7 +14,7 @@ from beespace.hub.fields import Count, Filters, Name, Names
 from beespace.hub.issues import ids, readiness, table, views
 from beespace.hub.issues.record import DELETED, NOT_LIVE, PARENT, Issue, Record
 from beespace.hub.issues.values import TYPE_ALIASES, Priority, check_status
-from beespace.hub.operation import MEMBERS, Request, operation
+from beespace.hub.operation import MEMBERS, Nothing, Request, operation
 from beespace.hub.store.schema import dependencies, issues, labels
 
 Query = sa.Select[*tuple[Any, ...]]
@@ -126,6 +126,26 @@ def blocked(call: Call, request: Blocked) -> list[Record]:
     return [
         views.plain(issue) | {"blocked_by_count": len(blockers[issue.id]), "blocked_by": blockers[issue.id]}
         for issue in table.load_existing(call, list(blockers))
+    ]
+
+
+@operation("issue.digest", MEMBERS)
+def digest(call: Call, request: Nothing) -> list[Record]:
+    """What a client keeps for when the hub is away: the foremost unfinished issues, and the latest closed."""
+    own = sa.select(issues.c.id).where(issues.c.project_id == call.project_id)
+    queries = (
+        own.where(issues.c.status.not_in(["open", *NOT_LIVE])).order_by(*readiness.BY_RANK).limit(300),
+        own.where(issues.c.status == "open").order_by(*readiness.BY_RANK).limit(1000),
+        own.where(issues.c.status == "closed").order_by(issues.c.updated_at.desc()).limit(200),
+    )
+    is_ready = dict.fromkeys(ready_ids(call, Ready()))
+    found = table.load_existing(call, list(dict.fromkeys(row.id for q in queries for row in call.rows(q)) | is_ready))
+    blockers = readiness.blockers(call, [issue.id for issue in found if issue.status not in NOT_LIVE])
+    return [
+        record
+        | {"comments": issue.record.get("comments") or [], "blocked_by": blockers.get(issue.id, [])}
+        | {"is_ready": issue.id in is_ready}
+        for issue, record in zip(found, views.listed(call, found), strict=True)
     ]
 
 

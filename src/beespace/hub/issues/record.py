@@ -91,15 +91,28 @@ class Facts(_Lenient):
 
 
 @dataclass(frozen=True)
+class Lineage:
+    """What is needed to merge the next copy of an issue."""
+
+    # Digests of earlier contents that had the file's present `updated_at`. Seeing one again is no news.
+    variants: list[str] = field(default_factory=list)
+    # The record as the file last had it, where that differs from the hub's.
+    base: Record | None = None
+    # When the hub last changed each field.
+    edited: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Issue:
     repo_id: str
     record: Record
-    # Digests of the other contents seen with this `updated_at`. Seeing one again is no news.
-    variants: list[str] = field(default_factory=list)
+    lineage: Lineage = field(default_factory=Lineage)
+    source: str | None = None
+    read_at: int | None = None
 
     @classmethod
     def from_row(cls, row: Any) -> "Issue":
-        return cls(row.repo_id, from_json(row.record), row.variants.split())
+        return cls(row.repo_id, from_json(row.record), Lineage(**from_json(row.lineage)), row.source, row.read_at)
 
     @cached_property
     def facts(self) -> Facts:
@@ -142,6 +155,8 @@ class Issue:
     def columns(self) -> dict[str, Any]:
         facts = self.facts
         return {
+            "source": self.source,
+            "read_at": self.read_at,
             "title": facts.title,
             "status": self.status,
             "priority": facts.priority or 0,

@@ -2,11 +2,10 @@
 
 from typing_extensions import TypedDict
 
-from beespace.hub import claims
 from beespace.hub.call import Call
 from beespace.hub.clock import iso
 from beespace.hub.fields import Names, Reason
-from beespace.hub.issues import graph, ids, table, views
+from beespace.hub.issues import graph, ids, lifecycle, table, views
 from beespace.hub.issues.record import DELETED, ORDERING
 from beespace.hub.operation import MEMBERS, Request, operation
 
@@ -33,7 +32,7 @@ def delete(call: Call, request: Delete) -> Deleted:
     doomed = ids.resolve_all(call, request.ids)
     inbound = []
     for issue_id in doomed:
-        claims.guard(call, issue_id, request.jump_in)
+        lifecycle.guard(call, table.find(call, issue_id), request.jump_in)
         for other in views.neighbours(call, issue_id, up=True):
             inbound.append((other["id"], issue_id))
             if request.cascade and other["dependency_type"] in ORDERING and other["id"] not in doomed:

@@ -6,18 +6,18 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from beespace.errors import TooLarge
-from beespace.hub import claims, reservations
+from beespace.errors import Refused, TooLarge
+from beespace.hub import claims, projects, reservations
 from beespace.hub.call import Call, batches
 from beespace.hub.clock import iso
 from beespace.hub.issues import changes, ids
-from beespace.hub.issues.record import DELETED, Issue
+from beespace.hub.issues.record import DELETED, Issue, Lineage
 from beespace.hub.store.schema import dependencies, issues, labels
 from beespace.protocol import MAX_RECORD_BYTES
 
 Update = tuple[Issue | None, Issue]
 
-STORED = sa.select(*issues.c["id", "repo_id", "record", "variants"]).where(
+STORED = sa.select(*issues.c["id", "repo_id", "record", "lineage", "source", "read_at"]).where(
     issues.c.project_id == sa.bindparam("project")
 )
 _LOAD = STORED.where(issues.c.id.in_(sa.bindparam("ids", expanding=True)))
@@ -53,11 +53,25 @@ def edit(call: Call, issue: Issue, values: dict[str, Any], reason: str | None = 
     record = {name: value for name, value in (issue.record | values).items() if name not in values or is_set(value)}
     if record == issue.record:
         return issue
+    check_writable(call, issue.repo_id)
     # Later than the record it replaces even if that came from a clock that runs ahead.
-    record["updated_at"] = iso(max(call.now, issue.updated_at + 1))
-    edited = Issue(issue.repo_id, record)
+    edited_at = max(call.now, issue.updated_at + 1)
+    changed = {name: edited_at for name in values if record.get(name) != issue.record.get(name)}
+    record["updated_at"] = iso(edited_at)
+    lineage = Lineage(issue.lineage.variants, issue.lineage.base or issue.record, issue.lineage.edited | changed)
+    edited = Issue(issue.repo_id, record, Lineage() if record.get("status") == DELETED else lineage)
     save(call, [(issue, edited)], reason)
     return edited
+
+
+def check_writable(call: Call, repo_id: str) -> None:
+    if projects.uses_bd(call, repo_id):
+        raise Refused(
+            f"The issues of {projects.repo_names(call)[repo_id]} are kept by bd, so only bd can change them. "
+            "Run this in a checkout that has bd's database, with bd on PATH. "
+            "To stop using bd there, run `beespace init --built-in-tracker`.",
+            code="needs_bd",
+        )
 
 
 def is_set(value: Any) -> bool:
@@ -80,13 +94,15 @@ def save(call: Call, updates: Sequence[Update], reason: str | None = None, *, an
 
 
 def _row(issue: Issue) -> dict[str, Any]:
-    record = to_json(issue.record)
+    record = to_json(issue.record, inf_nan_mode="strings")
     if len(record) > MAX_RECORD_BYTES:
         raise TooLarge(f"{issue.id} would be over {MAX_RECORD_BYTES:,} bytes. Move long text to a file in the repo.")
     return {
         "repo_id": issue.repo_id,
         "record": record.decode(),
-        "variants": " ".join(issue.variants),
+        "lineage": to_json(
+            {name: value for name, value in vars(issue.lineage).items() if value}, inf_nan_mode="strings"
+        ).decode(),
         **issue.columns(),
     }
 

@@ -93,6 +93,8 @@ repos = Table(
     # Tells a repository apart until it has a commit or an origin.
     Column("birthplace", Key),
     Column("issue_prefix", Text),
+    # If so, bd has the truth about its issues, and the hub a mirror.
+    _required("uses_bd", Boolean),
     _required("created_at", Time),
     Index("repos_by_origin", "project_id", "origin", unique=True),
 )
@@ -160,7 +162,10 @@ issues = Table(
     _key("id"),
     _link("repo_id", "repos"),
     _required("record", Text),
-    _required("variants", Text),
+    _required("lineage", Text),
+    # For a mirrored issue: which bd database it was read from, and when by that machine's clock.
+    Column("source", Key),
+    Column("read_at", Time),
     _required("title", Text),
     _required("status", Key),
     _required("priority", Integer),
@@ -286,8 +291,42 @@ waits = Table(
     _required("project_id", Key),
     _required("agent_id", Key),
     _required("created_at", Time),
+    _required("thread", Key),
     _required("deadline", Time),
     Column("reply_seq", BigInteger),
     Index("waits_by_target", "target_id"),
     Index("waits_by_project", "project_id", "deadline"),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    _key("project_id"),
+    Column("version", Integer, primary_key=True),
+    _required("invariants", Text),
+    _required("playbooks", Text),
+    Column("author", Text),
+    _required("summary", Text),
+    _required("created_at", Time),
+)
+
+escalations = Table(
+    "escalations",
+    metadata,
+    _key("project_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _link("agent_id", "agents"),
+    _required("subject", Text),
+    _required("situation", Text),
+    _required("choices", Text),
+    Column("issue_id", Key),
+    _required("status", Text),
+    Column("answer", Text),
+    Column("answered_by", Text),
+    # The message that told its agent how it ended.
+    Column("message_seq", BigInteger),
+    _required("created_at", Time),
+    _required("expires_at", Time),
+    Column("ended_at", Time),
+    Index("escalations_by_status", "project_id", "status", "seq"),
 )

@@ -117,6 +117,17 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_orgs_name")),
     )
     op.create_table(
+        "policies",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("invariants", sa.Text(), nullable=False),
+        sa.Column("playbooks", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=True),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "version", name=op.f("pk_policies")),
+    )
+    op.create_table(
         "receipts",
         sa.Column("key", Key, nullable=False),
         sa.Column("request_digest", sa.Text(), nullable=False),
@@ -132,6 +143,7 @@ def upgrade() -> None:
         sa.Column("project_id", Key, nullable=False),
         sa.Column("agent_id", Key, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("thread", Key, nullable=False),
         sa.Column("deadline", sa.BigInteger(), nullable=False),
         sa.Column("reply_seq", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", "target_id", name=op.f("pk_waits")),
@@ -177,6 +189,7 @@ def upgrade() -> None:
         sa.Column("root_commit", Key, nullable=True),
         sa.Column("birthplace", Key, nullable=True),
         sa.Column("issue_prefix", sa.Text(), nullable=True),
+        sa.Column("uses_bd", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_repos_project_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_repos")),
@@ -217,7 +230,9 @@ def upgrade() -> None:
         sa.Column("id", Key, nullable=False),
         sa.Column("repo_id", Key, nullable=False),
         sa.Column("record", sa.Text(), nullable=False),
-        sa.Column("variants", sa.Text(), nullable=False),
+        sa.Column("lineage", sa.Text(), nullable=False),
+        sa.Column("source", Key, nullable=True),
+        sa.Column("read_at", sa.BigInteger(), nullable=True),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("status", Key, nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
@@ -256,6 +271,26 @@ def upgrade() -> None:
         sqlite_where=sa.text("reason IS NULL"),
         postgresql_where=sa.text("reason IS NULL"),
     )
+    op.create_table(
+        "escalations",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("situation", sa.Text(), nullable=False),
+        sa.Column("choices", sa.Text(), nullable=False),
+        sa.Column("issue_id", Key, nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=True),
+        sa.Column("answered_by", sa.Text(), nullable=True),
+        sa.Column("message_seq", sa.BigInteger(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_escalations_agent_id")),
+        sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_escalations")),
+    )
+    op.create_index("escalations_by_status", "escalations", ["project_id", "status", "seq"])
     op.create_table(
         "reservations",
         sa.Column("id", Key, nullable=False),

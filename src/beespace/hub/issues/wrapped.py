@@ -1,0 +1,108 @@
+"""The hub's part in a `bd` command: claims are taken before it runs, and settled by what bd shows afterwards."""
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beespace.errors import Forbidden
+from beespace.hub import agents, claims, messages
+from beespace.hub.call import Call
+from beespace.hub.fields import Name, Reason
+from beespace.hub.issues import lifecycle, mirror, table
+from beespace.hub.issues.record import Issue
+from beespace.hub.operation import AGENTS, operation
+
+
+class _Step(mirror.Reading):
+    jump_in: Reason | None = None
+
+
+class Begin(_Step):
+    claim: list[Name] = Field(default=[], description="What the command would claim.")
+    guard: list[Name] = Field(default=[], description="What it would close, delete, reassign or move.")
+
+
+class Begun(TypedDict):
+    taken: list[str]
+    # Where bd's own --claim would stumble over an assignee that the hub has ruled on: who should be assigned.
+    assign: dict[str, str]
+
+
+@operation("bd.begin", AGENTS, writes=True)
+def begin(call: Call, request: Begin) -> Begun:
+    """Take the claims that a command needs, all or none, given what bd shows before it."""
+    _check_own_repo(call, request)
+    mirror.adopt(call.as_hub(), mirror.take(call.as_hub(), request)[0])
+    for issue_id in request.guard:
+        claims.guard(call, issue_id, request.jump_in)
+    begun = Begun(taken=[], assign={})
+    for issue in table.load_existing(call, request.claim):
+        if not _holds(call, issue.id):
+            begun["taken"].append(issue.id)
+        winner = lifecycle.claim(call, issue, request.jump_in)
+        if issue.status == "in_progress" or request.jump_in or agents.has_left(call, issue.assignee or ""):
+            begun["assign"][issue.id] = winner.alias
+    return begun
+
+
+class Finish(_Step):
+    claimed: list[Name] = Field(default=[], description="What the command did claim in bd.")
+    failed: list[Name] = Field(default=[], description="What was taken for it, and that it did not claim.")
+    deleted: list[Name] = Field(default=[])
+    reassigned: list[Name] = Field(default=[])
+    offline: bool = False
+
+
+class Loss(TypedDict):
+    issue_id: str
+    holder: str
+    message: str
+
+
+@operation("bd.finish", AGENTS, writes=True)
+def finish(call: Call, request: Finish) -> list[Loss]:
+    """Mirror what a command did, and settle its claims. The answer lists those that another agent had first."""
+    _check_own_repo(call, request)
+    for issue_id in request.failed:
+        claims.leave(call, issue_id, call.agent.id)
+    updates, _ = mirror.take(call, request, reason=request.jump_in)
+    mirror.bury(call, request, request.deleted)
+    started = [issue for issue in table.load_existing(call, request.claimed) if issue.status == "in_progress"]
+    losses = [loss for issue in started if (loss := _settle(call, issue, request))]
+    for issue in table.load_existing(call, [] if losses else request.reassigned):
+        lifecycle.follow_assignee(call, issue, request.jump_in)
+    mirror.adopt(call, updates)
+    return losses
+
+
+@operation("bd.held_elsewhere", AGENTS)
+def held_elsewhere(call: Call, request: mirror.Source) -> list[claims.Claim]:
+    """Claims that were made in another database, and that `bd ready` therefore knows nothing of."""
+    held = [claim for claim in claims.in_project(call) if claim["alias"] != call.actor]
+    found = table.load_existing(call, [claim["issue_id"] for claim in held])
+    elsewhere = {issue.id for issue in found if issue.repo_id == request.repo_id and issue.source != request.source}
+    return [claim for claim in held if claim["issue_id"] in elsewhere]
+
+
+def _settle(call: Call, issue: Issue, request: Finish) -> Loss | None:
+    held = claims.holders(call, issue.id)
+    if not held or request.jump_in or _holds(call, issue.id):
+        claims.take(call, issue.id, request.jump_in)
+        return None
+    winner = held[0]
+    call.emit("claim_clashed", issue.id, holder=winner.alias)
+    if request.offline:
+        text = (
+            f"{call.actor} claimed {issue.id} while the hub was away, but {winner.alias} had it first and keeps it. "
+            f"{call.actor} may have begun work on it: agree by chat who goes on."
+        )
+        messages.notify(call, [call.agent.id, *(holder.agent_id for holder in held)], text, issue.id)
+    return Loss(issue_id=issue.id, holder=winner.alias, message=claims.refusal(call, issue.id, held).message)
+
+
+def _holds(call: Call, issue_id: str) -> bool:
+    return any(holder.agent_id == call.agent.id for holder in claims.holders(call, issue_id))
+
+
+def _check_own_repo(call: Call, request: mirror.Source) -> None:
+    if request.repo_id != call.agent.repo_id:
+        raise Forbidden("An agent reports only on its own repo.")
