@@ -12,6 +12,12 @@ class Settings:
     database: str = ""
     port: int = 0
     keep_events: int = 200_000
+    bd_timeout: int = 120
+    desktop_notifications: bool = True
+    notify: str = ""
+
+
+_KINDS = {int: "a whole number", str: "text in quotes", bool: "true or false"}
 
 
 def load() -> Settings:
@@ -27,5 +33,5 @@ def load() -> Settings:
         if name not in kinds:
             raise Invalid(f"{file} sets '{name}', which is no setting. The settings are: {', '.join(kinds)}.")
         if type(value) is not kinds[name] or (isinstance(value, int) and value < 0):
-            raise Invalid(f"In {file}, {name} must be {'a whole number' if kinds[name] is int else 'text in quotes'}.")
+            raise Invalid(f"In {file}, {name} must be {_KINDS[kinds[name]]}.")
     return Settings(**values)

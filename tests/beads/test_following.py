@@ -109,3 +109,22 @@ def test_a_hundred_thousand_issues_load(machine_on_each_database):
     alice.run("issue", "close", "t-99990")
     synced = alice.json("issue", "sync")
     assert (synced["issues"], synced["changed"]) == (100_000, 1)
+
+
+def test_sync_keeps_crlf(machine):
+    content = jsonl(record("t-1")).replace("\n", "\r\n")
+    (alice,) = machine.team(1, files={FILE: content})
+    alice.run("issue", "create", "new")
+    alice.run("issue", "sync")
+    assert alice.git("diff", "--numstat").split()[:2] == ["1", "0"]
+
+
+def test_beads_dir_at_set_up_is_the_one_place_that_is_followed(machine):
+    place = machine.repository(files={FILE: jsonl(record("public-1"))})
+    private = place.write("../private/issues.jsonl", jsonl(record("private-1")))
+    place.at(BEADS_DIR=str(private.parent)).run("init")
+    bob = place.add_worktree()
+    private.write_text(jsonl(record("private-1"), record("private-2")))
+    until(lambda: len(bob.json("issue", "list")) == 2)
+    bob.run("issue", "sync")
+    assert (ids(bob.json("issue", "list")), bob.git("status", "--porcelain")) == (["private-1", "private-2"], "")

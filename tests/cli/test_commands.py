@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -173,3 +174,19 @@ def test_the_demo_plays_to_its_end_and_leaves_nothing(own_machine, tmp_path):
     assert [step["command"].split()[1] for step in story if step["exit"]] == ["issue", "reserve"]
     assert list(scratch.iterdir()) == []
     assert not own_machine.home.exists()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
+def test_mail_that_could_not_be_printed_is_not_acknowledged(team):
+    alice, bob = team
+    alice.run("mail", "send", "bob", "-1 on that", "--category", "HANDOFF")
+    with open("/dev/full", "w") as full:
+        bob.start("mail", "open", stdout=full).communicate()
+    assert [(message["body"], message["state"]) for message in bob.json("mail", "open")] == [("-1 on that", "acked")]
+    assert bob.json("mail", "list") == []
+
+
+def test_another_agents_scope_starts_where_the_command_is_run(team):
+    alice, _ = team
+    alice.at("src").run("reserve", "a.py")
+    assert alice.at("src", BEESPACE_AGENT="bob").error("reserve", "a.py")["holder"] == "alice"

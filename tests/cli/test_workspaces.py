@@ -127,3 +127,20 @@ def test_who_follows_the_branch(machine):
 def test_outside_a_repository(machine, tmp_path):
     assert "git init" in machine.at(tmp_path).error("init")["message"]
     assert "beespace init" in machine.at(tmp_path).error("status")["message"]
+
+
+def test_a_submodules_worktrees_lie_outside_the_superproject(machine):
+    outer, inner = machine.repository("outer"), machine.repository("inner")
+    outer.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner.path))
+    outer.git("commit", "-qm", "Add inner")
+    outer.at("inner").run("init")
+    assert outer.at("inner").add_worktree().add_worktree().path == outer.path.with_name("inner-charlie")
+    assert outer.git("status", "--porcelain") == ""
+
+
+def test_a_bare_repository_with_worktrees(machine):
+    source = machine.repository()
+    source.git("clone", "-q", "--bare", ".", "../barn.git")
+    source.at("../barn.git").git("worktree", "add", "-q", "../main", "main")
+    assert source.at("../main").json("init")["project"] == "barn"
+    assert source.at("../main").add_worktree().add_worktree().path.name == "main-charlie"

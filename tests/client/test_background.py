@@ -96,10 +96,12 @@ def test_a_failed_start_says_why(own_machine, config, words):
 
 def test_a_lost_database_is_mended_by_init(own_machine):
     (alice,) = own_machine.team(1)
+    before = alice.json("init", "--alias", "lead", "--role", "reviewer")
     alice.run("hub", "stop")
     (own_machine.home / "hub.db").unlink()
     assert "beespace init" in alice.error("who")["message"]
-    assert alice.json("init")["alias"] == "alice"
+    after = alice.json("init")
+    assert [after[name] for name in ("alias", "role", "project")] == ["lead", "reviewer", before["project"]]
 
 
 def test_it_ends_when_its_home_is_removed(own_machine):

@@ -6,13 +6,12 @@ the home, so changes made while nothing ran are found too. Only lines that the h
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home, protocol
 from beespace.beads import jsonl
-from beespace.client import credentials
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 
@@ -42,7 +41,7 @@ class Reading(NamedTuple):
         return f"{self.path} has lines that were left out. Mend them; until then sync won't write it.{listed}{more}"
 
 
-def catch_up(agent: Agent, url: str | None = None) -> Reading | None:
+def catch_up(agent: Agent, connect: Callable[[], Connection]) -> Reading | None:
     """Send the hub what is new in the file. None if there is no file."""
     file = jsonl.locate(agent)
     if (signature := jsonl.signature(file)) is None:
@@ -53,7 +52,12 @@ def catch_up(agent: Agent, url: str | None = None) -> Reading | None:
         signature = jsonl.signature(file)
         if (reading := _last(agent, file)) and reading.signature == signature:
             return reading
-        return send_file(agent, credentials.as_machine(agent.project_id, url), file, signature, jsonl.read(file))
+        return send_file(agent, connect(), file, signature, jsonl.read(file))
+
+
+def start_over(repo_id: str) -> None:
+    for file in home.path("beads").glob(f"{repo_id}*"):
+        file.unlink(missing_ok=True)
 
 
 def take_warning(agent: Agent, reading: Reading) -> str | None:
@@ -86,7 +90,7 @@ def send_file(
                     problems.append((number, fault))
                 else:
                     fresh.append((number, text))
-        for batch in _batches(fresh):
+        for batch in batches(fresh):
             answer = hub.call("issue.import", repo_id=agent.repo_id, lines=[text for _, text in batch])
             refused = {batch[problem["index"]][0]: problem["reason"] for problem in answer["problems"]}
             problems += refused.items()
@@ -107,7 +111,7 @@ def _fault(text: str) -> str | None:
     return "holds NUL bytes; save the file as UTF-8" if "\0" in text else None
 
 
-def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
+def batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
     batch: list[Line] = []
     size = 0
     for line in lines:

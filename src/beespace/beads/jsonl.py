@@ -1,6 +1,5 @@
 """Where a workspace's `issues.jsonl` is, and reading and writing its lines."""
 
-import os
 import stat
 from pathlib import Path
 
@@ -16,8 +15,8 @@ Signature = list[int]
 
 def folder(agent: Agent) -> Path:
     """The `.beads` folder as `bd` finds it: a worktree without one uses the main checkout's."""
-    if chosen := os.environ.get("BEADS_DIR"):
-        return Path(chosen).absolute()
+    if agent.beads_dir:
+        return Path(agent.beads_dir)
     found = next((root for root in (agent.root, Path(agent.main_path)) if (root / ".beads").is_dir()), agent.root)
     redirect = found / ".beads" / "redirect"
     if redirect.is_file() and (target := redirect.read_text("utf-8-sig", "replace").strip()):
@@ -54,7 +53,8 @@ def write(file: Path, lines: list[str], expected: Signature | None) -> None:
     """Replace the file, unless it is no longer the one that was read."""
     if file.is_symlink() and not file.exists():
         raise Refused(f"{file} links to nothing. Mend or remove the link.")
-    content = "".join(f"{line}\n" for line in lines).encode()
+    ending = "\r\n" if expected and file.read_bytes().partition(b"\n")[0].endswith(b"\r") else "\n"
+    content = "".join(line + ending for line in lines).encode()
     if signature(file) != expected:
         raise Refused(f"{file} changed just now, so nothing was written. Run sync again.")
     file.parent.mkdir(exist_ok=True)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from beespace import home
 from beespace.beads import following, jsonl
-from beespace.client import credentials
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import Refused
@@ -20,12 +19,12 @@ class Synced(NamedTuple):
     written: bool
 
 
-def sync(agent: Agent, *, dry_run: bool = False) -> Synced:
+def sync(agent: Agent, hub: Connection, *, dry_run: bool = False) -> Synced:
     """Give the hub all that the file holds, then write back what the hub knows better.
 
     Lines keep their place and, unless their issue changed, their bytes. So do lines that are not issues.
     """
-    file, hub = jsonl.locate(agent), credentials.as_machine(agent.project_id)
+    file = jsonl.locate(agent)
     with home.locked(agent.repo_id):
         signature = jsonl.signature(file)
         before = jsonl.read(file) if signature else []
@@ -34,7 +33,7 @@ def sync(agent: Agent, *, dry_run: bool = False) -> Synced:
             following.take_warning(agent, reading)
             raise Refused(reading.warning(), code="bad_lines", lines=[number for number, _ in reading.problems])
 
-        known = {item["id"]: item for item in _export(hub, agent.repo_id)}
+        known = {item["id"]: item for item in export(hub, agent.repo_id)}
         lines, placed, changed = [], set(), 0
         for _, text in before:
             record = json.loads(text)
@@ -50,11 +49,13 @@ def sync(agent: Agent, *, dry_run: bool = False) -> Synced:
         lines += added
         written = not dry_run and lines != [text for _, text in before]
         if written:
+            if signature:  # A hand edit to an outdated line loses to the newer record, and may be in no commit.
+                home.replace(home.path("beads", f"before-sync-{agent.repo_id}.jsonl"), file.read_bytes())
             jsonl.write(file, lines, signature)
     return Synced(str(file), len(placed) + len(added), len(added), changed, written)
 
 
-def _export(hub: Connection, repo_id: str) -> Iterator[dict[str, Any]]:
+def export(hub: Connection, repo_id: str) -> Iterator[dict[str, Any]]:
     after = ""
     while page := hub.call("issue.export", repo_id=repo_id, after=after):
         yield from page

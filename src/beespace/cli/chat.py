@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from beespace.cli import inputs, kit, layout
-from beespace.cli.mail import limit_option, show_messages
+from beespace.cli.mail import limit_option, show_and_mark, show_messages
 from beespace.cli.session import Session
 from beespace.client import untrusted
 
@@ -82,7 +82,7 @@ def pending(session: Session) -> None:
 @_with
 def open_chat(session: Session, to: list[str]) -> None:
     """Read what is unread from these agents."""
-    show_messages(session, session.call("chat.open", to=to), "Nothing is unread.")
+    show_and_mark(session, session.call("chat.unread", to=to), "read")
 
 
 @chat.command()

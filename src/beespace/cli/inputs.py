@@ -21,7 +21,9 @@ def text(value: str) -> str:
 
 
 def file_text(name: str) -> str:
-    with open(sys.stdin.fileno(), "rb", closefd=False) if name == "-" else open(name, "rb") as stream:
+    if name == "-" and sys.stdin is None:
+        raise Invalid("A text of - is read from stdin, which is closed. Give the text itself.")
+    with open(0, "rb", closefd=False) if name == "-" else open(name, "rb") as stream:
         content = stream.read(protocol.MAX_BODY_BYTES + 1)
     source = "The input" if name == "-" else name
     if len(content) > protocol.MAX_BODY_BYTES:

@@ -1,7 +1,6 @@
 """What every command has: `--json`, a session, lazy loading, and one way to fail."""
 
 import importlib
-import json
 import os
 import re
 import sys
@@ -16,7 +15,7 @@ from beespace.errors import BeespaceError
 F = TypeVar("F", bound=Callable[..., Any])
 
 # "- first item" and "--force is broken" are text, though they start as options do.
-_DASHED_TEXT = re.compile(r"(-|--[^\s=]*)\s")
+_DASHED_TEXT = re.compile(r"(-|-[^-A-Za-z]\S*|--[^\s=]*)\s")
 
 
 class Command(click.Command):
@@ -57,6 +56,13 @@ class Group(click.Group):
         self.aliases = aliases or {}
         self.default = default
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With a `default`, a line that names no command is that command's."""
+        first = next((arg for arg in args if arg != "--json"), "")
+        if self.default and first not in ctx.help_option_names and self.get_command(ctx, first) is None:
+            args = [self.default, *args]
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*self.lazy, *self.commands]
 
@@ -72,12 +78,10 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if self.get_command(ctx, args[0]) is None and not ctx.resilient_parsing:
-            if not self.default:
-                import difflib
+            import difflib
 
-                close = difflib.get_close_matches(args[0], self.list_commands(ctx), 1)
-                ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {name!r}?" for name in close))
-            args = [self.default, *args]
+            close = difflib.get_close_matches(args[0], self.list_commands(ctx), 1)
+            ctx.fail(f"No such command {args[0]!r}." + "".join(f" Did you mean {name!r}?" for name in close))
         return super().resolve_command(ctx, args)
 
 
@@ -106,9 +110,12 @@ def run(root: click.Command, arguments: Sequence[str], program: str, session: Se
             code = root.main(list(arguments), program, "_BEESPACE_COMPLETE", standalone_mode=False, obj=session) or 0
         except click.UsageError as error:
             if "--json" in arguments:
-                session.say(json.dumps({"error": {"code": "usage", "message": error.format_message()}}))
+                session.as_json = True
+                session.show_failure(BeespaceError(error.format_message(), code="usage"))
             error.show()
             return 2
+        except click.ClickException as error:
+            code = _fail(session, BeespaceError(error.format_message()))
         except BeespaceError as error:
             code = _fail(session, error)
         except OSError as error:
@@ -124,10 +131,7 @@ def run(root: click.Command, arguments: Sequence[str], program: str, session: Se
 
 
 def _fail(session: Session, error: BeespaceError) -> int:
-    if session.as_json:
-        session.show(error.as_json(), "")
-    else:
-        session.warn(error.message)
+    session.show_failure(error)
     return 1
 
 

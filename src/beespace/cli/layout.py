@@ -32,6 +32,10 @@ def clock(time: str) -> str:
     return moment.strftime("%H:%M:%S" if _seconds_since(time) < 12 * 3600 else "%Y-%m-%d %H:%M")
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat().replace("+00:00", "Z")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit, layout, people
 from beespace.cli.session import Session
 from beespace.client import untrusted
 
@@ -30,11 +30,13 @@ def mail() -> None:
 @click.option("--priority", type=click.Choice(["low", "normal", "high", "urgent"]), help="Default: normal.")
 @click.option("--issue", help="File it in this issue's thread, which the whole project can read.")
 @click.option("--require-ack", "requires_ack", is_flag=True, help="Keep it in their inbox until they acknowledge it.")
-def send(session: Session, to: str, text: str, **wishes: Any) -> None:
+@click.option("--as-person", is_flag=True, help="Send it in your own name, not this agent's. Only a person can.")
+def send(session: Session, to: str, text: str, as_person: bool, **wishes: Any) -> None:
     """Send TEXT (- for stdin) to aliases (bob,dave), a role (role:reviewer) or all."""
-    if wishes["issue"]:
+    if wishes["issue"] and not as_person:
         session.catch_up()
-    sent = session.call("mail.send", to=inputs.names(to), body=inputs.text(text), **wishes)
+    hub = people.as_person(session, None, "write in their own name") if as_person else session.hub
+    sent = hub.call("mail.send", to=inputs.names(to), body=inputs.text(text), **wishes)
     session.show(sent, f"Sent {sent['id']} to {', '.join(sent['to'])}.")
 
 
@@ -47,20 +49,21 @@ def list_mail(session: Session, **filters: Any) -> None:
     found = session.call("mail.list", **filters)
     show_messages(session, found, "No mail.", _LONGEST_LISTED)
     session.confirm(found)
+    session.warn_if_cut(found, filters["limit"], 50, "-n 1000 lists older ones too")
 
 
 @mail.command("open")
 @click.argument("sender", metavar="[ALIAS]", required=False)
 def open_mail(session: Session, sender: str | None) -> None:
     """Read and acknowledge what is waiting, from one agent or from all."""
-    show_messages(session, session.call("mail.open", sender=sender), "No unread mail.")
+    show_and_mark(session, session.call("mail.open", sender=sender, peek=True), "acked")
 
 
 @mail.command()
 @click.argument("ids", nargs=-1, required=True)
 def read(session: Session, ids: Sequence[str]) -> None:
     """Read messages in full, without acknowledging them."""
-    show_messages(session, session.call("mail.read", ids=ids))
+    show_and_mark(session, session.call("mail.read", ids=ids, peek=True), "read")
 
 
 @mail.command()
@@ -100,3 +103,12 @@ def sent(session: Session, **wanted: Any) -> None:
 
 def show_messages(session: Session, found: list[dict[str, Any]], empty: str = "", longest: int | None = None) -> None:
     session.show(found, lambda: (untrusted.message(message, longest) for message in found), empty)
+
+
+def show_and_mark(session: Session, found: list[dict[str, Any]], state: str) -> None:
+    """In that order: what could not be printed stays unread."""
+    show_messages(
+        session, [item if item["acked_at"] else item | {"state": state} for item in found], "Nothing is unread."
+    )
+    if found:
+        session.call("mail.ack" if state == "acked" else "mail.read", ids=[item["id"] for item in found])

@@ -1,16 +1,18 @@
 """One run of a command: its agent, its output, and the news that it ends with."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from beespace.client import untrusted, workspace
-from beespace.client.connection import Connection
+from beespace.client import credentials, outage, untrusted, workspace
+from beespace.client.connection import PATIENCE_SECONDS, Connection
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError
+from beespace.errors import BeespaceError, Unavailable
 
 if TYPE_CHECKING:
     from beespace.beads.following import Reading
@@ -21,6 +23,7 @@ _LONGEST_NEWS = 1000
 class Session:
     def __init__(self) -> None:
         self.as_json = False
+        self.patience = PATIENCE_SECONDS
         self._hub: Connection | None = None
 
     @cached_property
@@ -28,18 +31,35 @@ class Session:
         return workspace.current()
 
     @property
+    def project_id(self) -> str:
+        """Of the agent or, in a folder with only `bb` agents, of those."""
+        resident = None if "BEESPACE_AGENT" in os.environ else workspace.resident(Path.cwd())
+        return (resident or self.agent).project_id
+
+    @property
     def hub(self) -> Connection:
-        self._hub = self._hub or self.agent.connect()
+        self._hub = self._hub or self.agent.connect(self.patience)
         return self._hub
 
+    def as_machine(self) -> Connection:
+        return credentials.as_machine(self.agent.project_id, patience=self.patience)
+
     def call(self, operation: str, /, **arguments: Any) -> Any:
-        return self.hub.call(operation, **arguments)
+        answer = self.hub.call(operation, **arguments)
+        outage.end(self.agent)
+        return answer
 
     def catch_up(self) -> "Reading | None":
         """Have the hub know this workspace's issues as they are now."""
-        from beespace.beads import following
+        from beespace.beads import database, following
 
-        reading = following.catch_up(self.agent)
+        if found := database.find(self.agent):
+            from beespace.beads import mirroring
+
+            mirroring.take_over(found, self.as_machine())
+            database.enlist(found)  # The worker asks bd, which may be slow or stuck.
+            return None
+        reading = following.catch_up(self.agent, self.as_machine)
         if reading and (warning := following.take_warning(self.agent, reading)):
             self.warn(warning)
         return reading
@@ -47,9 +67,29 @@ class Session:
     def show(self, result: Any, text: str | Callable[[], Iterable[str]], empty: str = "") -> None:
         """Print the answer: as one JSON value, or as text."""
         if self.as_json:
-            self.say(json.dumps(result, ensure_ascii=False))
+            self.say(json.dumps(self.as_data(result), ensure_ascii=False))
         elif lines := text if isinstance(text, str) else "\n".join(text()) or empty:
             self.say(lines)
+
+    def show_failure(self, error: BeespaceError) -> None:
+        if self.as_json:
+            self.say(json.dumps(self.as_failure(error.as_json()["error"]), ensure_ascii=False))
+        else:
+            self.warn(error.message)
+
+    def as_data(self, result: Any) -> Any:
+        return result
+
+    def as_failure(self, error: dict[str, Any]) -> Any:
+        return {"error": error}
+
+    def warn_if_cut(self, found: list[Any], limit: int | None, default: int, advice: str) -> None:
+        if limit is None and len(found) == default:
+            self.warn(f"These are the first {default}; {advice}.")
+
+    def warn_of_outage(self, error: Unavailable, meanwhile: str) -> None:
+        if warning := outage.begin(self.agent, error, meanwhile):
+            self.warn(warning)
 
     def say(self, text: str) -> None:
         print(untrusted.harmless(text), flush=True)

@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
 
+from beespace.beads import database, mirroring
+from beespace.beads.following import Reading
 from beespace.cli import kit, layout
 from beespace.cli.reservations import reservation_rows
 from beespace.cli.session import Session
@@ -33,12 +36,9 @@ def status(session: Session) -> None:
     """Show this agent, its team, and every claim and reservation."""
     reading = session.catch_up()
     found = session.call("project.status")
-    found["tracker"] = {
-        "source": "hub",
-        "file": reading and reading.path,
-        "age_seconds": reading and round(time.time() - reading.read_at),
-        "bad_lines": [{"line": number, "reason": reason} for number, reason in reading.problems] if reading else [],
-    }
+    found["tracker"] = (
+        _mirror_facts(session) if found["uses_bd"] or database.find(session.agent) else _file_facts(reading)
+    )
 
     def lines() -> Iterator[str]:
         yield _identity(found["agent"])
@@ -59,6 +59,9 @@ def status(session: Session) -> None:
             "Team": _member_rows(session, found["team"]),
             "Claims": claims,
             "Reservations": reservation_rows(found["reservations"]),
+            "Escalations": [
+                (e["id"], e["alias"], layout.left(e["expires_at"]), e["subject"]) for e in found["escalations"]
+            ],
         }
         for heading, rows in sections.items():
             if rows:
@@ -72,10 +75,37 @@ def _identity(agent: dict[str, Any]) -> str:
     return f"{agent['alias']} ({agent['role']}) in {agent['org']}/{agent['project']}, repo {agent['repo']}{branch}"
 
 
+def _file_facts(reading: Reading | None) -> dict[str, Any]:
+    return {
+        "source": "hub",
+        "file": reading and reading.path,
+        "age_seconds": reading and round(time.time() - reading.read_at),
+        "bad_lines": [{"line": number, "reason": reason} for number, reason in reading.problems] if reading else [],
+    }
+
+
+def _mirror_facts(session: Session) -> dict[str, Any]:
+    own = database.find(session.agent)
+    known = own or next(iter(database.enlisted(session.agent.repo_id)), None)
+    state = mirroring.state(known) if known else mirroring.State()
+    return {
+        "source": "bd",
+        "age_seconds": state.read_at and round(time.time() - state.read_at),
+        "error": state.error if own else "bd or its database is missing here, so issues can only be read.",
+        "backup": state.backup if state.backup and Path(state.backup).exists() else None,
+    }
+
+
 def _tracker(tracker: dict[str, Any]) -> str:
+    age = tracker["age_seconds"]
+    if tracker["source"] == "bd":
+        text = "Issues: bd, " + ("not read yet." if age is None else f"read {span(age)} ago.")
+        if tracker["backup"]:
+            text += f" What the built-in tracker held is in {tracker['backup']}: `bd import` it, or delete it."
+        return f"{text} {tracker['error'] or ''}".strip()
     text = "Issues: built-in tracker"
     if tracker["file"]:
-        text += f", following {tracker['file']} (last changed {span(tracker['age_seconds'])} ago)"
+        text += f", following {tracker['file']} (last changed {span(age)} ago)"
     if bad := [str(problem["line"]) for problem in tracker["bad_lines"]]:
         text += f"; bad lines left out: {', '.join(bad[:20])}"
     return text

@@ -2,14 +2,19 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from beespace.cli import kit
+from beespace.beads import database, following
+from beespace.beads.program import Bd
+from beespace.cli import kit, people
 from beespace.cli.session import Session
 from beespace.client import credentials, enrolment, workspace
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError, NotFound, Refused
 
 _naming = kit.options(
     click.option("--alias", help="The agent's name. Default: the next free of alice, bob, charlie…"),
@@ -20,16 +25,21 @@ _naming = kit.options(
 @kit.command()
 @_naming
 @click.option("--project", help="Join or create this project. Default: one named after the repository.")
-def init(session: Session, **wishes: Any) -> None:
+@click.option("--built-in-tracker", is_flag=True, help="For a repo that no longer uses bd: go on from its last state.")
+def init(session: Session, built_in_tracker: bool, **wishes: Any) -> None:
     """Make this checkout a workspace with its own agent. Safe to repeat."""
     identity = enrolment.init(Path.cwd(), **wishes)
-    session.agent = workspace.named(identity["workspace_id"])
+    session.agent = workspace.named(identity["workspace_id"], identity["project_id"])
+    if built_in_tracker:
+        _leave_bd(session)
     reading = session.catch_up()
     session.call("agent.whoami")
 
     def lines() -> Iterator[str]:
         yield f"You are {identity['alias']} ({identity['role']}) in {identity['org']}/{identity['project']}."
-        if reading:
+        if database.find(session.agent):
+            yield "Issues are kept by bd."
+        elif reading:
             yield f"Issues come from {reading.path}."
         yield "Next: `beespace issue ready` for work, `beespace add-worktree` for another agent."
 
@@ -52,11 +62,31 @@ def add_worktree(session: Session, **wishes: Any) -> None:
 @click.argument("alias")
 def retire(session: Session, alias: str) -> None:
     """Retire an agent and free all that it holds. Its files stay."""
-    if alias.lower() == session.agent.alias.lower():
-        hub = session.agent.connect()
-    else:
-        hub = credentials.as_person(session.agent.project_id, "retire another agent")
+    try:
+        is_own = alias.lower() == session.agent.alias.lower()
+    except NotFound:
+        is_own = False
+    hub = session.agent.connect() if is_own else people.as_person(session, None, "retire another agent")
     retired = hub.call("agent.retire", alias=alias)
+    if agent := credentials.load(retired["workspace_id"]):
+        _reopen_in_bd(session, agent, retired["reopened"])
     enrolment.forget(retired["workspace_id"])
     freed = ", ".join([*retired["claims"], *retired["reservations"]])
     session.show(retired, f"Retired {retired['alias']}." + (f" Freed: {freed}." if freed else ""))
+
+
+def _reopen_in_bd(session: Session, agent: Agent, issue_ids: list[str]) -> None:
+    if issue_ids and (found := database.find(agent)):
+        with suppress(BeespaceError, OSError):
+            if Bd(found, 30).update(issue_ids, "open", "", agent.alias):
+                return
+        session.warn(f"bd still shows {', '.join(issue_ids)} in progress. Anyone can claim them all the same.")
+
+
+def _leave_bd(session: Session) -> None:
+    if found := database.find(session.agent):
+        raise Refused(f"bd is on PATH and has a database in {found.folder}, so it is the tracker. Remove either first.")
+    for known in database.enlisted(session.agent.repo_id):
+        database.forget(known)
+    session.as_machine().call("bd.use", repo_id=session.agent.repo_id, uses_bd=False)
+    following.start_over(session.agent.repo_id)

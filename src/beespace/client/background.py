@@ -17,6 +17,7 @@ PATIENCE_SECONDS = 30
 
 # The process outlives its starter and serves every workspace, so it gets none of an agent's keys or git variables.
 _KEPT_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "LC_ALL", "LC_CTYPE", "XDG_CONFIG_HOME")
+_DESKTOP_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
 
 
 class Running(NamedTuple):
@@ -99,7 +100,7 @@ def _build() -> list[int]:
 def _spawn() -> None:
     import subprocess
 
-    environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+    environment = {name: os.environ[name] for name in (*_KEPT_VARIABLES, *_DESKTOP_VARIABLES) if name in os.environ}
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "beespace.daemon"],
         env={**environment, "BEESPACE_HOME": str(home.folder())},

@@ -1,10 +1,11 @@
 """Calling the hub. A call that was cut off is repeated under the same key, so it takes effect once."""
 
+import errno
 import http.client
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from beespace import errors, protocol
@@ -12,16 +13,29 @@ from beespace.client import background
 
 # Longer than the hub holds a wait.
 TIMEOUT_SECONDS = 70
+# How long to go on with a hub that keeps dying, and by default with one that is silent or has no database.
 RETRY_SECONDS = 20
+PATIENCE_SECONDS = 8.0
+
+
+class _CutOff(Exception):
+    pass
 
 
 class Connection:
     def __init__(
-        self, token: str, *, project_id: str | None = None, onlooker: bool = False, url: str | None = None
+        self,
+        token: str,
+        *,
+        project_id: str | None = None,
+        onlooker: bool = False,
+        url: str | None = None,
+        patience: float = PATIENCE_SECONDS,
     ) -> None:
         """With no `url` it is this user's own hub, which is started when needed."""
         self.has_news = False
         self._url = url
+        self._patience = patience
         self._http: http.client.HTTPConnection | None = None
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         if project_id:
@@ -33,31 +47,43 @@ class Connection:
         """Run an operation. Arguments that are None are left out."""
         body = _encode({name: value for name, value in arguments.items() if value is not None})
         headers = {**self._headers, protocol.IDEMPOTENCY_HEADER: os.urandom(16).hex()}
-        deadline, pause = None, 0.0
+        failed_at, pause, in_doubt = 0.0, 0.0, False
         while True:
             try:
                 return self._post(operation, body, headers)
-            except errors.Unavailable as error:
-                deadline = deadline or time.monotonic() + RETRY_SECONDS
-                if error.code != errors.Unavailable.code or time.monotonic() > deadline:
-                    raise
-                time.sleep(pause)
-                pause = min(2 * pause + 0.02, 1)
+            except _CutOff as cut:
+                in_doubt, limit = True, float(RETRY_SECONDS)
+                error = errors.Unavailable(f"The hub broke off ({cut}). Check it with `beespace hub status`.")
+            except errors.Unavailable as unavailable:
+                error, limit = unavailable, self._patience if unavailable.code == errors.Unavailable.code else 0
+            failed_at = failed_at or time.monotonic()
+            if time.monotonic() + pause - failed_at >= limit:
+                outcome = (
+                    "What you asked may or may not have been done." if in_doubt else "Nothing was sent or changed."
+                )
+                raise errors.Unavailable(f"{error.message} {outcome}", code=error.code, cause=error.message)
+            time.sleep(pause)
+            pause = min(2 * pause + 0.02, 1)
 
-    def events(self, after: int | None = None) -> Iterator[dict[str, Any]]:
+    def events(
+        self, after: int | None = None, on_connect: Callable[[], None] = lambda: None
+    ) -> Iterator[dict[str, Any]]:
         """The project's events as they happen, resumed across restarts of the hub."""
         while True:
             resume = {} if after is None else {"Last-Event-ID": str(after)}
             try:
-                response = self._request("GET", "events", None, self._headers | resume)
+                link = self._open()
+                link.request("GET", protocol.PREFIX + "events", headers=self._headers | resume)
+                response = link.getresponse()
                 if response.status != 200:
                     raise errors.from_json(response.status, json.load(response))
+                on_connect()
                 for line in response:
                     if line.startswith(b"data: ") and line.endswith(b"\n"):
                         event = json.loads(line.removeprefix(b"data: "))
                         after = event["id"]
                         yield event
-            except (OSError, http.client.HTTPException):
+            except (OSError, http.client.HTTPException, errors.Unavailable):
                 pass
             finally:
                 self.close()
@@ -71,31 +97,74 @@ class Connection:
     __del__ = close
 
     def _post(self, operation: str, body: bytes, headers: dict[str, str]) -> Any:
+        link = self._open()
         try:
-            response = self._request("POST", operation, body, headers)
+            link.request("POST", protocol.PREFIX + operation, body, headers)
+            response = link.getresponse()
             answer = json.load(response)
         except (OSError, ValueError, http.client.HTTPException) as error:
             self.close()
-            raise _unreachable(error) from error
+            raise _CutOff(error) from error
         self.has_news = protocol.NEWS_HEADER in response.headers
         if response.status != 200:
             raise errors.from_json(response.status, answer)
         return answer
 
-    def _request(self, method: str, name: str, body: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+    def _open(self) -> http.client.HTTPConnection:
         if self._http is None or self._http.sock is None:
-            address = (self._url or background.ensure().url).removeprefix("http://")
-            self._http = http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)
-        self._http.request(method, protocol.PREFIX + name, body, headers)
-        return self._http.getresponse()
+            try:
+                self._http = self._greet(self._url) if self._url else self._greet_own()
+            except TimeoutError:
+                raise errors.Unavailable(
+                    "The hub does not answer. Restart it with `beespace hub stop`.", code="timeout"
+                ) from None
+            except (OSError, http.client.HTTPException) as error:
+                raise _cannot_connect(error) from error
+        return self._http
+
+    def _greet_own(self) -> http.client.HTTPConnection:
+        for _ in range(5):
+            running = background.ensure()
+            try:
+                return self._greet(running.url)
+            except (ConnectionError, http.client.HTTPException) as error:
+                time.sleep(0.2)  # A hub that has just died lets go of its record a moment later.
+                if isinstance(error, ConnectionRefusedError) and background.find() == running:
+                    raise _sandboxed() from None  # It is listening, but in another network namespace.
+        raise errors.Unavailable(f"The hub keeps stopping. See {background.log_file()}.", code="cannot_start")
+
+    def _greet(self, url: str) -> http.client.HTTPConnection:
+        """Ask for a sign of life first. A stuck hub is then known quickly, and is left no request to act on later."""
+        link = http.client.HTTPConnection(url.removeprefix("http://"), timeout=self._patience)
+        try:
+            link.request("GET", "/healthz")
+            link.getresponse().read()
+        except BaseException:
+            link.close()
+            raise
+        link.timeout = TIMEOUT_SECONDS
+        if link.sock:
+            link.sock.settimeout(TIMEOUT_SECONDS)
+        return link
 
 
-def _unreachable(error: Exception) -> errors.BeespaceError:
-    if isinstance(error, TimeoutError):
-        return errors.Unavailable("The hub does not answer. Restart it with `beespace hub stop`.", code="timeout")
-    if isinstance(error, OSError) and error.filename:
-        return errors.BeespaceError(f"Cannot use {error.filename}: {error.strerror}. Mend that, or set BEESPACE_HOME.")
+def _cannot_connect(error: Exception) -> errors.BeespaceError:
+    if isinstance(error, OSError):
+        in_sandbox = any(name.startswith("CODEX_SANDBOX") for name in os.environ)
+        if in_sandbox or (not error.filename and error.errno in (errno.EPERM, errno.EACCES, errno.ENETUNREACH)):
+            return _sandboxed()
+        if error.filename:
+            return errors.BeespaceError(
+                f"Cannot use {error.filename}: {error.strerror}. Mend that, or set BEESPACE_HOME."
+            )
     return errors.Unavailable(f"The hub cannot be reached ({error}). Check it with `beespace hub status`.")
+
+
+def _sandboxed() -> errors.Sandboxed:
+    return errors.Sandboxed(
+        "A sandbox keeps this command from reaching the hub, so nothing was done. "
+        "Use the beespace MCP tools, which run outside it, or allow this command network access."
+    )
 
 
 def _encode(arguments: dict[str, Any]) -> bytes:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from beespace import home, protocol
 from beespace.client import background
-from beespace.client.connection import Connection
+from beespace.client.connection import PATIENCE_SECONDS, Connection
 from beespace.errors import BeespaceError, Forbidden
 
-# What Claude Code, Codex and Gemini CLI set for the commands that they run.
-AGENT_CLI_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI")
+# What agent CLIs set for the commands that they run. Any other agent can be given the last.
+AGENT_CLI_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI", "GEMINI_CLI", "AI_AGENT")
 
 
 class Agent(NamedTuple):
@@ -25,13 +25,17 @@ class Agent(NamedTuple):
     path: str
     main_path: str
     git_dir: str
+    role: str
+    project: str
+    # BEADS_DIR at set-up, so that commands and the worker follow one file.
+    beads_dir: str | None
 
     @property
     def root(self) -> Path:
         return Path(self.path)
 
-    def connect(self) -> Connection:
-        return Connection(self.token, onlooker=is_person_at_terminal())
+    def connect(self, patience: float = PATIENCE_SECONDS) -> Connection:
+        return Connection(self.token, onlooker=is_person_at_terminal(), patience=patience)
 
 
 def agents_folder() -> Path:
@@ -65,9 +69,9 @@ def is_person_at_terminal() -> bool:
     return os.isatty(0) and sys.stderr.isatty() and not is_beneath_agent_cli()
 
 
-def as_machine(project_id: str | None = None, url: str | None = None) -> Connection:
+def as_machine(project_id: str | None = None, url: str | None = None, patience: float = PATIENCE_SECONDS) -> Connection:
     """For setting up workspaces and reporting what is in them."""
-    return Connection(_owner_token("machine"), project_id=project_id, url=url)
+    return Connection(_owner_token("machine"), project_id=project_id, url=url, patience=patience)
 
 
 def as_person(project_id: str | None, purpose: str) -> Connection:

@@ -1,6 +1,7 @@
 """Making a checkout a workspace, and undoing that."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,13 @@ Identity = dict[str, Any]
 def init(directory: Path, *, alias: str | None, role: str | None, project: str | None) -> Identity:
     """Give a checkout its agent. Run again, it keeps that agent and applies what is named."""
     place = git.checkout(directory)
+    if (place.root / workspace.MARKER).is_dir():
+        raise Refused(f"{place.root / workspace.MARKER} is a folder, and Beespace needs that name for a file. Move it.")
     with home.locked("enrol"):
-        known = _resident(place.root)
-        joined = _accepted(known) or _accepted(workspace.owner(place.main_root))
+        known = _own_agent(place.root)
+        if known and _is_forgotten(known):  # The hub has a new database: be who we were.
+            alias, role, project = alias or known.alias, role or known.role, project or known.project
+        joined = _accepted(known) or _accepted(workspace.resident(place.root) or workspace.resident(place.main_root))
         if joined and project and project.lower() != joined["project"]:
             if known and joined["workspace_id"] == known.id:
                 raise Refused(
@@ -25,16 +30,26 @@ def init(directory: Path, *, alias: str | None, role: str | None, project: str |
                     f"run `beespace retire {known.alias}` first."
                 )
             joined = None
-        repository = {
-            "directory_name": place.main_root.name.removesuffix(".git") or "repo",
-            "origin": git.origin(place.root),
-            "root_commit": git.root_commit(place.root),
-            "git_dir": str(place.common_dir),
-        }
-        joined = credentials.as_machine().call(
-            "project.join", repository=repository, project=project, repo_id=joined and joined["repo_id"]
-        )
-        return _register(place, joined, known, alias=alias, role=role)
+        return _mark(place, _register(place, _join(place, project, joined), known, alias=alias, role=role))
+
+
+def add_agent(directory: Path, alias: str, *, may_exist: bool, **wishes: Any) -> Identity:
+    """Add an agent to a checkout, beside any that it has. Commands pick it by name."""
+    place = git.checkout(directory)
+    with home.locked("enrol"):
+        joined = _join(place, None, _accepted(workspace.resident(directory) or workspace.resident(place.main_root)))
+        own = [agent for agent in credentials.load_all() if agent.project_id == joined["project_id"]]
+        known = next((agent for agent in own if may_exist and agent.alias.lower() == alias.lower()), None)
+        place = git.checkout(known.root) if known and known.root.is_dir() else place
+        return _register(place, joined, known, alias=alias, is_default=False, **wishes)
+
+
+def project_at(directory: Path) -> str:
+    """The id of a checkout's project, which is made if there is none."""
+    if agent := workspace.resident(directory):
+        return agent.project_id
+    place = git.checkout(directory)
+    return str(_join(place, None, _accepted(workspace.resident(place.main_root)))["project_id"])
 
 
 def add_worktree(
@@ -44,13 +59,14 @@ def add_worktree(
     if git.ask(parent.root, "rev-parse", "--verify", "--quiet", "HEAD") is None:
         raise Refused("A worktree needs a commit to start from. Make the first commit, then try again.")
     main = Path(parent.main_path)
+    neighbourhood = git.outermost(main if main.is_dir() else parent.root).parent
     with home.locked("enrol"):
         branches = git.branches(parent.root)
-        beside = [entry.name.removeprefix(f"{main.name}-") for entry in main.parent.iterdir()]
+        beside = [entry.name.removeprefix(f"{main.name}-") for entry in neighbourhood.iterdir()]
         avoid = [*(name.partition("/")[0] for name in branches), *beside]
         machine = credentials.as_machine(parent.project_id)
         alias = machine.call("agent.propose", alias=alias, role=role, avoid=avoid)["alias"]
-        path = path.absolute() if path else main.with_name(f"{main.name}-{alias}")
+        path = path.absolute() if path else neighbourhood / f"{main.name}-{alias}"
         if path.exists() and not (path.is_dir() and not any(path.iterdir())):
             raise Refused(f"{path} exists. Run `beespace init` in it if it is a checkout, or choose another --path.")
         if branch is None and alias in branches:
@@ -63,7 +79,8 @@ def add_worktree(
             parent.root, "worktree", "add", *(["-b", branch, "--", str(path)] if is_new else ["--", str(path), branch])
         )
         try:
-            return _register(git.checkout(path), parent._asdict(), None, alias=alias, role=role)
+            place = git.checkout(path)
+            return _mark(place, _register(place, parent._asdict(), None, parent, alias=alias, role=role))
         except BeespaceError:
             git.ask(parent.root, "worktree", "remove", "--force", "--", str(path))
             if is_new:
@@ -79,7 +96,27 @@ def forget(agent_id: str) -> None:
         credentials.forget(agent_id)
 
 
-def _resident(root: Path) -> Agent | None:
+def forget_project(project_id: str) -> None:
+    for agent in credentials.load_all():
+        if agent.project_id == project_id:
+            forget(agent.id)
+
+
+def _join(place: git.Checkout, project: str | None, known: Identity | None) -> Identity:
+    repository = {
+        "directory_name": place.name,
+        "origin": git.origin(place.root),
+        "root_commit": git.root_commit(place.root),
+        "git_dir": str(place.common_dir),
+    }
+    hub = credentials.as_machine()
+    joined: Identity = hub.call(
+        "project.join", repository=repository, project=project, repo_id=known and known["repo_id"]
+    )
+    return joined
+
+
+def _own_agent(root: Path) -> Agent | None:
     """The agent that lives here, or that was moved here. A copy of a workspace has none."""
     agent = workspace.marked(root)
     if agent and workspace.owner(root) is None and workspace.marked(agent.root) == agent:
@@ -94,9 +131,18 @@ def _accepted(agent: Agent | None) -> Identity | None:
         return None
 
 
-def _register(place: git.Checkout, joined: Identity, known: Agent | None, **wishes: Any) -> Identity:
-    if (place.root / workspace.MARKER).is_dir():
-        raise Refused(f"{place.root / workspace.MARKER} is a folder, and Beespace needs that name for a file. Move it.")
+def _is_forgotten(agent: Agent) -> bool:
+    try:
+        agent.connect().call("agent.whoami")
+    except Unauthorized as error:
+        return error.code != "retired"
+    return False
+
+
+def _register(
+    place: git.Checkout, joined: Identity, known: Agent | None, parent: Agent | None = None, **wishes: Any
+) -> Identity:
+    elder = parent or known
     token = known.token if known and _accepted(known) else protocol.new_token()
     identity: Identity = credentials.as_machine(joined["project_id"]).call(
         "agent.register",
@@ -114,12 +160,23 @@ def _register(place: git.Checkout, joined: Identity, known: Agent | None, **wish
         project_id=identity["project_id"],
         repo_id=identity["repo_id"],
         path=str(place.root),
-        main_path=str(place.main_root),
+        main_path=elder.main_path
+        if elder and place.is_linked and Path(elder.main_path).exists()
+        else str(place.main_root),
         git_dir=str(place.git_dir),
+        role=identity["role"],
+        project=identity["project"],
+        beads_dir=os.path.abspath(chosen)
+        if (chosen := os.environ.get("BEADS_DIR"))
+        else (elder.beads_dir if elder else None),
     )
     credentials.save(agent)
     if known and known.id != agent.id:
         credentials.forget(known.id)
+    return identity
+
+
+def _mark(place: git.Checkout, identity: Identity) -> Identity:
     git.exclude(place, f"/{workspace.MARKER}")
     marker = {name: identity[name] for name in ("workspace_id", "alias", "project", "org")}
     home.replace(place.root / workspace.MARKER, json.dumps(marker, indent=2).encode() + b"\n", 0o666)

@@ -21,6 +21,18 @@ class Checkout(NamedTuple):
     common_dir: Path
 
     @property
+    def is_linked(self) -> bool:
+        return self.git_dir != self.common_dir
+
+    @property
+    def name(self) -> str:
+        """What the repository is called. A bare one lies in `shop.git` or in `shop/.bare`."""
+        if not self.is_linked:
+            return self.root.name or "repo"
+        folder = self.common_dir.parent if self.common_dir.name.startswith(".") else self.common_dir
+        return folder.name.removesuffix(".git") or "repo"
+
+    @property
     def main_root(self) -> Path:
         """The checkout that the worktrees were made from."""
         return self.common_dir.parent if self.common_dir.name == ".git" else self.root
@@ -59,6 +71,13 @@ def checkout(directory: Path) -> Checkout:
         cause = error.message.partition("fatal: ")[2].partition("\n")[0]
         raise NotFound(f"Run this in a git checkout, or `git init` first ({cause}).", code="no_repository") from None
     return Checkout(*map(Path, found.split("\n")))
+
+
+def outermost(root: Path) -> Path:
+    """The checkout itself or, for a submodule, the one that holds it."""
+    while outer := ask(root, "rev-parse", "--show-superproject-working-tree"):
+        root = Path(outer)
+    return root
 
 
 def branch(root: Path) -> str | None:

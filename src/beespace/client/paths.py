@@ -5,26 +5,34 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from beespace.client import workspace
 from beespace.client.credentials import Agent
 
 
 def scopes(agent: Agent, typed: Iterable[str]) -> dict[str, Any]:
     """Scopes, and the folder that they start from. As with git, that is the current one."""
-    directory = inside(agent, Path.cwd()) or "."
-    return {"scopes": [_scope(agent, directory, text) for text in typed], "directory": directory}
+    root = _checkout(agent)
+    directory = inside(root, Path.cwd()) or "."
+    return {"scopes": [_scope(root, directory, text) for text in typed], "directory": directory}
 
 
-def inside(agent: Agent, path: Path) -> str | None:
-    """The path from the workspace's root, or None if it lies elsewhere. Links within the workspace are kept."""
+def inside(root: Path, path: Path) -> str | None:
+    """The path from a workspace's root, or None if it lies elsewhere. Links within the workspace are kept."""
     path = Path(os.path.normpath(path))
     for folder in (*reversed(path.parents), path):
-        if os.path.realpath(folder) == agent.path:
+        if os.path.realpath(folder) == str(root):
             return path.relative_to(folder).as_posix()
     return None
 
 
-def _scope(agent: Agent, directory: str, text: str) -> str:
-    is_folder = text.endswith("/") or os.path.isdir(agent.root / directory / text)
-    if text.startswith("/") and (found := inside(agent, Path(text))):
+def _checkout(agent: Agent) -> Path:
+    """The agent's workspace, unless we stand in another checkout of its repo."""
+    here = workspace.resident(Path.cwd())
+    return here.root if here and here.repo_id == agent.repo_id else agent.root
+
+
+def _scope(root: Path, directory: str, text: str) -> str:
+    is_folder = text.endswith("/") or os.path.isdir(root / directory / text)
+    if text.startswith("/") and (found := inside(root, Path(text))):
         text = os.path.relpath(found, directory)
     return f"{text}/" if text and is_folder else text

@@ -26,10 +26,11 @@ def current() -> Agent:
     )
 
 
-def named(alias: str) -> Agent:
-    """One of this user's agents: in this workspace's project or, outside a workspace, in any."""
-    here = around(Path.cwd())
-    own = [agent for agent in credentials.load_all() if here is None or agent.project_id == here.project_id]
+def named(alias: str, project_id: str | None = None) -> Agent:
+    """One of this user's agents: in the given project or this folder's or, outside any, in whichever has it."""
+    if project_id is None and (here := resident(Path.cwd())):
+        project_id = here.project_id
+    own = [agent for agent in credentials.load_all() if project_id in (None, agent.project_id)]
     found = [agent for agent in own if alias.lower() in (agent.alias.lower(), agent.id)]
     if len(found) > 1:
         raise Refused(f"Several of your projects have a {alias}. Run this inside one of them.", code="ambiguous")
@@ -42,6 +43,14 @@ def named(alias: str) -> Agent:
 def around(directory: Path) -> Agent | None:
     root = find_root(directory)
     return owner(root) if root else None
+
+
+def resident(directory: Path) -> Agent | None:
+    """Some agent that lives in this checkout: its own, else one that was added beside it."""
+    if agent := around(directory):
+        return agent
+    root = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
+    return next((agent for agent in credentials.load_all() if agent.root == root), None)
 
 
 def find_root(directory: Path) -> Path | None:

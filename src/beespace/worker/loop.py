@@ -6,9 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from beespace import home
-from beespace.beads import following, jsonl
+from beespace.beads import database, following, jsonl
 from beespace.client import credentials, git
 from beespace.client.credentials import Agent
+from beespace.worker.bd_follower import BdFollower
+from beespace.worker.listener import Listener
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +26,25 @@ class Worker:
         self._agents_changed_at = 0
         self._heads: dict[str, jsonl.Signature | None] = {}
         self._faults: dict[str, str] = {}
+        self._listeners: dict[str, Listener] = {}
+        self._bd = BdFollower(url, self._stopping)
 
     def run(self) -> None:
-        while not self._stopping.wait(ROUND_SECONDS):
+        threading.Thread(target=self._bd.run, name="bd", daemon=True).start()
+        while not self._stopping.is_set():
             if not home.path("hub.json").exists():
                 self._on_orphaned()
                 return
             self._attempt("the list of agents", self._reload)
             for agent in self._agents:
                 self._attempt(agent.path, lambda: self._look_at(agent))  # noqa: B023
+            self._stopping.wait(ROUND_SECONDS)
 
     def stop(self) -> None:
         self._stopping.set()
+        self._bd.end_bd()
+        for listener in list(self._listeners.values()):
+            listener.end()
 
     def _attempt(self, subject: str, work: Callable[[], None]) -> None:
         """One broken workspace holds up no other, and fills no log."""
@@ -52,6 +61,13 @@ class Worker:
         changed_at = folder.stat().st_mtime_ns if folder.exists() else 0
         if changed_at != self._agents_changed_at:
             self._agents, self._agents_changed_at = credentials.load_all(), changed_at
+            wanted = {agent.project_id for agent in self._agents}
+            for project_id in self._listeners.keys() - wanted:
+                self._listeners.pop(project_id).end()
+            for project_id in wanted:
+                if project_id not in self._listeners:
+                    self._listeners[project_id] = Listener(project_id, self._url, self._bd.note_activity)
+                self._listeners[project_id].serve([agent for agent in self._agents if agent.project_id == project_id])
 
     def _look_at(self, agent: Agent) -> None:
         head = jsonl.signature(Path(agent.git_dir, "HEAD"))
@@ -59,4 +75,5 @@ class Worker:
             hub = credentials.as_machine(agent.project_id, self._url)
             hub.call("agent.report", agent_id=agent.id, branch=git.branch(agent.root))
             self._heads[agent.id] = head
-        following.catch_up(agent, self._url)
+        if database.find(agent) is None:
+            following.catch_up(agent, lambda: credentials.as_machine(agent.project_id, self._url))

@@ -3,6 +3,7 @@
 import click
 
 from beespace.cli import kit
+from beespace.cli.issue import over_bd
 from beespace.cli.issue.common import ignored_flags
 
 COMMANDS = {
@@ -22,7 +23,15 @@ COMMANDS = {
 }
 
 
-@click.group(cls=kit.Group, lazy=COMMANDS, aliases={"new": "create", "done": "close", "view": "show"})
+class _Tracker(kit.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Before any parsing: bd's command line is bd's to judge.
+        if not ctx.resilient_parsing and (code := over_bd.run(ctx.obj, args, COMMANDS)) is not None:
+            ctx.exit(code)
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_Tracker, lazy=COMMANDS, aliases={"new": "create", "done": "close", "view": "show"})
 @ignored_flags()
 def issue() -> None:
-    """Find, claim and change issues. The commands and flags are those of `bd`."""
+    """Find, claim and change issues. The commands and flags are those of `bd`, which runs where the repo uses it."""

@@ -7,6 +7,9 @@ import click
 
 from beespace.cli import inputs, kit, layout
 from beespace.cli.session import Session
+from beespace.client import last_known
+from beespace.durations import span
+from beespace.errors import Unavailable
 
 Record = dict[str, Any]
 
@@ -31,8 +34,17 @@ def list_option(*declarations: str, help: str) -> Callable[[kit.F], kit.F]:
 
 def track(session: Session, operation: str, /, **arguments: Any) -> Any:
     """Call the tracker, once it knows what the workspace's file says now."""
-    session.catch_up()
-    return session.call(operation, **arguments)
+    try:
+        session.catch_up()
+        return session.call(operation, **arguments)
+    except Unavailable as error:
+        kept = last_known.issues(session.agent, operation, arguments) if operation in last_known.READS else None
+        if kept is None:
+            raise
+        session.warn_of_outage(
+            error, f"issues are as last known, unchanged for {span(kept[1])}, and cannot be changed."
+        )
+        return kept[0]
 
 
 def issue_table(records: Iterable[Record], *, status: bool = True, indent: str = "") -> list[str]:

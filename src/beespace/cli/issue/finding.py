@@ -52,6 +52,7 @@ def ready(session: Session, claim: bool, sort: str | None, **filters: Any) -> No
         session.show(found, headline("Claimed", found[0]) if found else "No ready issue is unassigned or yours.")
     else:
         session.show(found, lambda: issue_table(found, status=False), "No work is ready.")
+        session.warn_if_cut(found, filters["limit"], 100, "-n 0 lists all")
 
 
 @kit.command("list")
@@ -86,8 +87,7 @@ def list_issues(session: Session, only_open: bool, long: bool, **filters: Any) -
     filters["contains"] = {name: part for name in ("title", "description", "notes") if (part := filters.pop(name))}
     found = track(session, "issue.list", **filters | ({"statuses": ["open"]} if only_open else {}))
     session.show(found, lambda: _details(found) if long else issue_table(found), "No issue matches.")
-    if filters["limit"] is None and len(found) == 50:
-        session.warn("These are the first 50. -n 0 lists all.")
+    session.warn_if_cut(found, filters["limit"], 50, "-n 0 lists all")
 
 
 @kit.command()

@@ -2,19 +2,35 @@
 
 import click
 
-from beespace.beads import syncing
+from beespace.beads import database, following, syncing, wrapper
 from beespace.cli import kit, layout
 from beespace.cli.issue.common import ignored_flags
 from beespace.cli.session import Session
+from beespace.errors import Refused
 
 
 @kit.command()
 @click.option("--dry-run", is_flag=True, help="Only say what would change.")
-@ignored_flags("--flush-only", "--no-push", "--no-pull")
+@ignored_flags("--flush-only", "--no-push", "--no-pull", "--from-main")
 def sync(session: Session, dry_run: bool) -> None:
     """Write this repo's issues to .beads/issues.jsonl. Committing it is up to you."""
-    session.call("agent.whoami")
-    done = syncing.sync(session.agent, dry_run=dry_run)
+    if session.call("project.status")["uses_bd"]:
+        raise Refused("bd keeps this repo's issues, so its file is bd's to write. Put bd on PATH.", code="needs_bd")
+    done = syncing.sync(session.agent, session.as_machine(), dry_run=dry_run)
     verb = "Would write" if dry_run else "Wrote" if done.written else "Up to date:"
     changes = f" ({done.added} new, {done.changed} changed)" if done.added or done.changed else ""
     session.show(done._asdict(), f"{verb} {done.path}, {layout.count(done.issues, 'issue')}{changes}.")
+
+
+@kit.command("force-sync")
+def force_sync(session: Session) -> None:
+    """Send the hub every issue again, from bd or from the file. It writes no file."""
+    session.call("agent.whoami")
+    if found := database.find(session.agent):
+        issues = wrapper.push(found).issues
+        session.show({"source": found.folder, "issues": issues}, f"Pushed {layout.count(issues, 'issue')} from bd.")
+        return
+    following.start_over(session.agent.repo_id)
+    reading = session.catch_up()
+    text = f"Pushed {reading.path}." if reading else "There is nothing to push: the hub is this repo's tracker."
+    session.show({"source": reading and reading.path}, text)

@@ -1,0 +1,116 @@
+"""What `bd` commands did that the hub has not heard yet.
+
+An entry is written before bd runs and removed once the hub has settled it. So one mechanism covers a hub that was
+away and a command that was killed midway. While its command lives, an entry is locked and left alone.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from beespace import home
+from beespace.beads import mirroring
+from beespace.beads.database import Database
+from beespace.beads.program import Bd, Reading
+from beespace.client import credentials
+from beespace.client.connection import Connection
+from beespace.errors import Invalid, Unauthorized
+
+
+@dataclass
+class Entry:
+    agent_id: str
+    alias: str
+    ids: list[str]
+    jump_in: str | None = None
+    offline: bool = False
+    # Until bd has run, what the command means to claim. After, what it did.
+    claimed: list[str] = field(default_factory=list)
+    # What the hub may have granted for this command, and must take back unless bd agrees.
+    taken: list[str] = field(default_factory=list)
+    reassigned: list[str] = field(default_factory=list)
+    deletes: bool = False
+
+
+class Page:
+    """An entry on disk. Each change is a new line, so a torn write loses only itself."""
+
+    def __init__(self, file: Path, stream: IO[bytes]) -> None:
+        self._file = file
+        self._stream = stream
+
+    def write(self, entry: Entry) -> None:
+        self._stream.write(json.dumps(asdict(entry)).encode() + b"\n")
+        self._stream.flush()
+
+    def read(self) -> Entry | None:
+        lines = self._stream.read().split(b"\n")[:-1]
+        return Entry(**json.loads(lines[-1])) if lines else None
+
+    def remove(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+
+@contextmanager
+def begin(database: Database, entry: Entry) -> Iterator[Page]:
+    draft = database.file(f"{time.time_ns()}.draft")
+    with home.open_private(draft) as stream:
+        home.try_lock(stream)
+        page = Page(draft.with_suffix(".entry"), stream)
+        page.write(entry)
+        draft.replace(draft.with_suffix(".entry"))
+        yield page
+
+
+def has_entries(database: Database) -> bool:
+    return bool(_files(database))
+
+
+def replay(bd: Bd, url: str | None = None) -> None:
+    """Settle what is left over, oldest first, so that the earlier of two offline claims wins."""
+    if not has_entries(bd.database):
+        return
+    with home.locked(f"{bd.database.key}-journal"):
+        for file in _files(bd.database):
+            with suppress(FileNotFoundError), file.open("rb") as stream:
+                if home.try_lock(stream) and file.exists():
+                    page = Page(file, stream)
+                    if entry := page.read():
+                        _replay(bd, entry, url)
+                    page.remove()
+
+
+def settle(bd: Bd, hub: Connection, entry: Entry, now: Reading) -> list[dict[str, Any]]:
+    """Report an entry with what bd shows now. Claims that another agent had first are undone in bd, and returned."""
+    started = {record["id"]: record for record in now.records if record.get("status") == "in_progress"}
+    claimed = [issue_id for issue_id in entry.claimed if issue_id in started]
+    losses: list[dict[str, Any]] = hub.call(
+        "bd.finish",
+        **mirroring.report(bd.database, now),
+        claimed=claimed,
+        failed=[issue_id for issue_id in entry.taken if issue_id not in claimed],
+        deleted=[issue_id for issue_id in entry.ids if entry.deletes and issue_id not in now.ids],
+        reassigned=entry.reassigned,
+        jump_in=entry.jump_in,
+        offline=entry.offline,
+    )
+    for loss in losses:
+        bd.update([loss["issue_id"]], "in_progress", loss["holder"], entry.alias)
+    if losses:
+        hub.call("bd.finish", **mirroring.report(bd.database, bd.show([loss["issue_id"] for loss in losses])))
+    return losses
+
+
+def _replay(bd: Bd, entry: Entry, url: str | None) -> None:
+    if agent := credentials.load(entry.agent_id):
+        hub = Connection(agent.token, onlooker=True, url=url)  # A replay is no sign of life.
+        with suppress(Unauthorized, Invalid):  # Repeating it would not help. The next export mirrors its changes.
+            settle(bd, hub, entry, bd.show(entry.ids, must_answer=True))
+
+
+def _files(database: Database) -> list[Path]:
+    return sorted(home.path("bd").glob(f"{database.key}.*.entry"))

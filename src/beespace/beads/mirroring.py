@@ -1,0 +1,68 @@
+"""Telling the hub all that a `bd` database holds."""
+
+import json
+import time
+from typing import Any, NamedTuple
+
+from beespace import home
+from beespace.beads import following, syncing
+from beespace.beads.database import Database
+from beespace.beads.program import Bd, Reading
+from beespace.client.connection import Connection
+
+
+class State(NamedTuple):
+    read_at: float | None = None
+    issues: int = 0
+    error: str | None = None
+    # What the built-in tracker held when bd took over.
+    backup: str | None = None
+
+
+def state(database: Database) -> State:
+    return State(**home.read_json(database.file("state")) or {})
+
+
+def note_failure(database: Database, error: str) -> None:
+    home.write_json(database.file("state"), state(database)._replace(error=error)._asdict())
+
+
+def source(database: Database, read_at: int = 0) -> dict[str, Any]:
+    return {"repo_id": database.repo_id, "source": database.key, "read_at": read_at}
+
+
+def report(database: Database, reading: Reading) -> dict[str, Any]:
+    return source(database, reading.read_at) | {"lines": [json.dumps(record) for record in reading.records]}
+
+
+def refresh(bd: Bd, hub: Connection) -> bool:
+    """Mirror everything, deletions included. True if anything had changed."""
+    database = bd.database
+    reading = bd.export()
+    backup = take_over(database, hub)
+    changes = 0
+    for batch in following.batches(enumerate(report(database, reading)["lines"])):
+        taken = hub.call("bd.mirror", **source(database, reading.read_at), lines=[text for _, text in batch])
+        changes += taken["created"] + taken["updated"]
+    changes += hub.call("bd.prune", **source(database, reading.read_at), ids=reading.ids)
+    home.write_json(database.file("state"), State(time.time(), len(reading.records), None, backup)._asdict())
+    return bool(changes)
+
+
+def take_over(database: Database, hub: Connection) -> str | None:
+    """Make bd the repo's tracker. What the hub's own held is saved where `bd import` can read it."""
+    if database.file("state").exists():
+        return state(database).backup
+    with home.locked(database.repo_id):
+        if database.file("state").exists():
+            return state(database).backup
+        hub.call("bd.use", repo_id=database.repo_id, uses_bd=True)
+        backup = None
+        if lines := [
+            item["line"] for item in syncing.export(hub, database.repo_id) if item["belongs"] and item["is_own"]
+        ]:
+            file = home.path(f"issues-before-bd-{time.strftime('%Y%m%d-%H%M%S')}-{database.key[:6]}.jsonl")
+            home.replace(file, "".join(f"{line}\n" for line in lines).encode())
+            backup = str(file)
+        home.write_json(database.file("state"), State(backup=backup)._asdict())
+    return backup

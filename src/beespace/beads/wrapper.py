@@ -1,0 +1,216 @@
+"""One `bd` command, coordinated: claims are taken at the hub first, confirmed afterwards and undone if bd failed."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from beespace import home
+from beespace.beads import journal, mirroring, program
+from beespace.beads.arguments import CommandLine
+from beespace.beads.database import Database, enlist
+from beespace.beads.program import Bd, BdError, Reading, Record
+from beespace.client import credentials, outage
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError, Invalid, Refused, Unavailable
+
+_QUESTION_SECONDS = 30
+_MOST_IDS = 500
+
+
+class Wrapper:
+    def __init__(
+        self, agent: Agent, hub: Connection, database: Database, line: CommandLine, warn: Callable[[str], None]
+    ) -> None:
+        self.agent, self.hub, self.database, self.line, self.warn = agent, hub, database, line, warn
+        self.bd = Bd(database, _QUESTION_SECONDS, line.location)
+        self.is_online = True
+        # Set when bd ran, but had picked an issue that another agent holds.
+        self.losses: list[dict[str, Any]] = []
+
+    def run(self) -> int:
+        line = self.line
+        if line.jump_in is not None and not line.jump_in.strip():
+            raise Invalid("A jump-in needs a reason, which the holder is told.")
+        if not self._is_our_database():
+            return self._hand_over(line.for_bd())
+        self._online(self._greet)
+        if line.only_reads:
+            return self._hand_over(line.for_bd())
+        if line.command == "sync":
+            return self._sync()
+        return self._write()
+
+    def _greet(self) -> None:
+        if self.line.command == "ready":
+            held = self.hub.call("bd.held_elsewhere", **mirroring.source(self.database))
+            if listed := ", ".join(f"{claim['issue_id']} ({claim['alias']})" for claim in held):
+                self.warn(f"Claimed in other clones, though bd may list them as ready: {listed}")
+        else:
+            self.hub.call("agent.whoami")
+        outage.end(self.agent)
+        enlist(self.database)
+        if not self.line.only_reads:
+            mirroring.take_over(self.database, credentials.as_machine(self.agent.project_id))
+            with suppress(BdError):  # The worker tries again.
+                journal.replay(self.bd)
+
+    def _write(self) -> int:
+        line = self.line
+        targets, implied = self._targets()
+        before = self.bd.show(targets if line.claims or line.is_guarded else [], must_answer=True)
+        busy = {record["id"] for record in self.bd.in_progress()} if line.picks else set()
+        wanted = before.ids if line.claims else []
+        entry = journal.Entry(
+            self.agent.id,
+            self.agent.alias,
+            before.ids or targets,
+            line.jump_in,
+            claimed=wanted,
+            deletes=line.command == "delete" and bool(before.ids),
+        )
+        with journal.begin(self.database, entry) as page:
+            try:
+                begun = self._online(lambda: self._begin(before)) or {"taken": [], "assign": {}}
+            except BeespaceError:
+                page.remove()
+                raise
+            entry.taken, entry.offline = begun["taken"], not self.is_online
+            page.write(entry)
+
+            code = self._hand_over(self._arguments(begun["assign"], implied))
+
+            try:
+                now = self._look_again(entry, before, busy, code)
+                page.write(entry)
+                if (losses := self._online(lambda: journal.settle(self.bd, self.hub, entry, now))) is not None:
+                    self.losses = losses
+                    page.remove()
+            except BeespaceError as error:
+                self.warn(f"The hub has not heard of this yet, and will later: {error.message}")
+        if entry.claimed and entry.offline:
+            self.warn(
+                f"The hub has not confirmed your claim on {', '.join(entry.claimed)}. You will hear of any clash."
+            )
+        self._ask_for_refresh()
+        return code
+
+    def _targets(self) -> tuple[list[str], list[str]]:
+        """What the command is about, and which of that it leaves unsaid."""
+        line = self.line
+        targets = list(line.named)
+        if listing := line.flags.get("from-file"):
+            targets += [text for text in Path(listing).read_text("utf-8-sig", "replace").split() if text[0] != "#"]
+        if len(targets) > _MOST_IDS:
+            raise Invalid(f"That names over {_MOST_IDS} issues. Do it in parts.")
+        if not targets and line.command in ("update", "close"):
+            # Anyone in this folder can change it, so bd is told which issue we checked.
+            implied = self.bd.last_touched()
+            return implied, implied
+        return targets, []
+
+    def _begin(self, before: Reading) -> Any:
+        if not before.records:
+            return None
+        purpose = "claim" if self.line.claims else "guard"
+        report = mirroring.report(self.database, before)
+        return self.hub.call("bd.begin", **report, **{purpose: before.ids}, jump_in=self.line.jump_in)
+
+    def _arguments(self, assign: dict[str, str], implied: list[str]) -> list[str]:
+        if not (assign and self.line.is_on("claim")):
+            return self.line.for_bd(adding=implied)
+        holders = set(assign.values())
+        assignee = [f"--assignee={holders.pop()}"] if len(holders) == 1 else []
+        return self.line.for_bd(without=["claim"], adding=[*implied, "--status=in_progress", *assignee])
+
+    def _look_again(self, entry: journal.Entry, before: Reading, busy: set[str], code: int) -> Reading:
+        """Ask bd what became of things: its exit code alone proves no claim."""
+        line = self.line
+        picked = (
+            [record["id"] for record in self.bd.in_progress() if self._was_picked(record, busy)] if line.picks else []
+        )
+        created = self.bd.last_touched() if line.command == "create" and code == 0 else []
+        now = self.bd.show([*entry.ids, *picked, *created], must_answer=True)
+        was = {record["id"]: record for record in before.records}
+        confirmed = [
+            record["id"]
+            for record in now.records
+            if record["id"] in entry.claimed and self._was_claimed(was[record["id"]], record, code)
+        ]
+        entry.claimed = [*confirmed, *picked]
+        if "assignee" in line.flags or line.command == "assign":
+            entry.reassigned = [
+                r["id"] for r in now.records if r["id"] in was and r.get("assignee") != was[r["id"]].get("assignee")
+            ]
+        entry.ids = list(dict.fromkeys([*before.ids, *now.ids]))
+        return now
+
+    def _was_claimed(self, before: Record, now: Record, code: int) -> bool:
+        if now.get("status") != "in_progress":
+            return False
+        if before.get("status") == "in_progress":
+            return code == 0
+        return bool(self.line.jump_in) or not self.line.is_on("claim") or now.get("assignee") == self._actor
+
+    def _was_picked(self, record: Record, busy: set[str]) -> bool:
+        is_ours = record.get("assignee") == self._actor or (self.line.is_on("continue") and not record.get("assignee"))
+        return is_ours and record["id"] not in busy
+
+    def _sync(self) -> int:
+        code = self._hand_over(self.line.for_bd()) if self.bd.has_command("sync") else None
+        if not self.is_online:
+            if code is None:
+                raise Refused(
+                    "Nothing was pushed: the hub is away. It catches up by itself when it is back.", code="offline"
+                )
+            return code
+        push(self.database)
+        if code is None:
+            issues = mirroring.state(self.database).issues
+            print(
+                f'{{"issues": {issues}}}'
+                if self.line.is_on("json")
+                else f"Pushed {issues} issue{'s' * (issues != 1)} to the hub."
+            )
+        return code or 0
+
+    @property
+    def _actor(self) -> str:
+        return self.line.flags.get("actor") or self.agent.alias
+
+    def _hand_over(self, arguments: Sequence[str]) -> int:
+        return program.hand_over(self.database, arguments, self.agent.alias)
+
+    def _online(self, work: Callable[[], Any]) -> Any:
+        """Do something at the hub, unless it is away. Only that is forgiven: a refused token is an error."""
+        if self.is_online:
+            try:
+                return work()
+            except Unavailable as error:
+                self.is_online = False
+                if warning := outage.begin(self.agent, error, "bd runs without coordination until it is back."):
+                    self.warn(warning)
+        return None
+
+    def _is_our_database(self) -> bool:
+        places = [Path(flag.partition("=")[2]).resolve() for flag in self.line.location]
+        own = (self.agent.path, self.agent.main_path, self.database.folder)
+        return all(any(place.is_relative_to(folder) for folder in own) for place in places)
+
+    def _ask_for_refresh(self) -> None:
+        """A command can change issues that it does not name. The worker finds those."""
+        if not (self.line.claims and self.is_online):
+            home.open_private(self.database.file("changed")).close()
+            self.database.file("changed").touch()
+
+
+def push(database: Database) -> mirroring.State:
+    """Tell the hub everything, now."""
+    from beespace import settings
+
+    bd = Bd(database, settings.load().bd_timeout)
+    enlist(database)
+    journal.replay(bd)
+    mirroring.refresh(bd, credentials.as_machine(database.project_id))
+    return mirroring.state(database)

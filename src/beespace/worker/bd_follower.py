@@ -1,0 +1,99 @@
+"""Keeps the hub's mirror of each `bd` database current. One thread does them all, so one bd runs at a time."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from beespace import home, settings
+from beespace.beads import database as databases
+from beespace.beads import journal, jsonl, mirroring
+from beespace.beads.database import Database
+from beespace.beads.program import Bd
+from beespace.client import credentials
+from beespace.errors import BeespaceError
+
+log = logging.getLogger(__name__)
+
+# Not every change made with plain bd leaves a trace on disk, so we also look unprompted: often while things are
+# happening, and ever less often while they are not.
+_BUSY_SECONDS = 5
+_QUIET_SECONDS = 120
+# bd gets at most this share of the time.
+_DUTY = 0.2
+_TRACES = ("last-touched", "issues.jsonl", "*.db", "*.db-wal", "*dolt/*/.dolt/noms/vvvv*")
+
+
+@dataclass
+class _Plan:
+    traces: list[jsonl.Signature | None] | None = None
+    interval: float = _BUSY_SECONDS
+    looked_at: float = 0
+    not_before: float = 0
+
+
+class BdFollower:
+    def __init__(self, url: str, stopping: threading.Event) -> None:
+        self._url = url
+        self._stopping = stopping
+        self._plans: dict[str, _Plan] = {}
+        self._active_at: dict[str, float] = {}
+
+    def run(self) -> None:
+        self.end_bd()
+        while not self._stopping.wait(0.5):
+            for database in databases.enlisted():
+                try:
+                    self._look_at(database)
+                except Exception:
+                    log.exception("Cannot follow %s", database.folder)
+                    self._stopping.wait(_BUSY_SECONDS)
+
+    def note_activity(self, project_id: str) -> None:
+        self._active_at[project_id] = time.monotonic()
+
+    def end_bd(self) -> None:
+        """End the bd that is running, or that a crashed process left behind."""
+        if running := home.read_json(_running_file()):
+            with suppress(psutil.Error, ProcessLookupError):
+                if psutil.Process(running["pid"]).create_time() == running["started"]:
+                    os.killpg(running["pid"], signal.SIGKILL)
+
+    def _look_at(self, database: Database) -> None:
+        plan, started = self._plans.setdefault(database.key, _Plan()), time.monotonic()
+        if started < plan.not_before or self._stopping.is_set() or not Path(database.folder).is_dir():
+            return
+        if self._active_at.get(database.project_id, 0) > plan.looked_at:
+            plan.interval = _BUSY_SECONDS
+        prompted = jsonl.signature(database.file("changed"))
+        if [prompted, *_traces(database)] == plan.traces and started < plan.looked_at + plan.interval:
+            return
+        has_changed = False
+        try:
+            bd = Bd(database, settings.load().bd_timeout, on_start=_note_running)
+            journal.replay(bd, self._url)
+            has_changed = mirroring.refresh(bd, credentials.as_machine(database.project_id, self._url))
+        except (BeespaceError, OSError) as error:
+            mirroring.note_failure(database, str(error))
+        # Taken afterwards, as bd's own reading may leave traces.
+        plan.traces, plan.looked_at = [prompted, *_traces(database)], time.monotonic()
+        plan.interval = _BUSY_SECONDS if has_changed else min(2 * plan.interval, _QUIET_SECONDS)
+        plan.not_before = started + (plan.looked_at - started) / _DUTY
+
+
+def _traces(database: Database) -> list[jsonl.Signature | None]:
+    return [jsonl.signature(file) for pattern in _TRACES for file in sorted(Path(database.folder).glob(pattern))]
+
+
+def _running_file() -> Path:
+    return home.path("bd", "running.json")
+
+
+def _note_running(pid: int) -> None:
+    home.write_json(_running_file(), {"pid": pid, "started": psutil.Process(pid).create_time()})

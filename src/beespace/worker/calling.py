@@ -1,0 +1,62 @@
+"""Calling the person when an agent escalates: on the desktop, and through a command of their own."""
+
+import html
+import json
+import logging
+import os
+import shutil
+import subprocess
+from typing import Any
+
+from beespace import home, settings
+from beespace.client import untrusted
+from beespace.client.connection import Connection
+
+log = logging.getLogger(__name__)
+
+_SECONDS = 20
+_APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+def announce_pending(hub: Connection, project_id: str) -> None:
+    """Once for each escalation, even one raised while the worker was not listening."""
+    file = home.path("known", f"{project_id}.called.json")
+    called = home.read_json(file) or []
+    pending = hub.call("escalation.list")
+    if fresh := [escalation for escalation in pending if escalation["id"] not in called]:
+        project = next(project["name"] for project in hub.call("project.list") if project["id"] == project_id)
+        home.write_json(file, [escalation["id"] for escalation in pending])
+        for escalation in fresh:
+            _call(escalation | {"project": project})
+
+
+def _call(escalation: dict[str, Any]) -> None:
+    chosen = settings.load()
+    title = f"{escalation['alias']} needs you in {escalation['project']} ({escalation['id']})"
+    subject = untrusted.harmless(untrusted.one_line(escalation["subject"]))
+    if chosen.desktop_notifications:
+        if shutil.which("osascript"):
+            _run(["osascript", *(part for line in _APPLESCRIPT for part in ("-e", line)), title, subject])
+        elif shutil.which("notify-send"):
+            _run(["notify-send", "--app-name=Beespace", "--", title, html.escape(subject, quote=False)])
+    if chosen.notify:
+        # The agent's words travel as data. They are never part of the command line.
+        variables = {"BEESPACE_TITLE": title, "BEESPACE_SUBJECT": subject, "BEESPACE_ID": escalation["id"]}
+        _run(["/bin/sh", "-c", chosen.notify], json.dumps(escalation), variables)
+
+
+def _run(command: list[str], given: str = "", variables: dict[str, str] | None = None) -> None:
+    try:
+        subprocess.run(
+            command,
+            input=given.encode(),
+            env=os.environ | (variables or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=_SECONDS,
+            check=True,
+        )
+    except subprocess.CalledProcessError as error:
+        log.warning("Calling the person through %s failed with exit code %s", command[0], error.returncode)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        log.warning("Calling the person through %s failed: %s", command[0], type(error).__name__)

@@ -1,0 +1,92 @@
+"""Follows one project's events, and does on this machine what they call for."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from beespace.client import credentials, last_known
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.errors import NotFound, Unauthorized
+from beespace.worker import calling
+
+log = logging.getLogger(__name__)
+
+_POLICY_EVENTS = ("policy_changed", "agent_joined", "agent_changed")
+_NO_CHANGE_TO_ISSUES = ("mail_sent", "chat_sent", "notice_sent", "mail_acked", "reserved", "released")
+
+
+class Chore:
+    """Work that is done at the start and whenever it falls due again, never using more than a tenth of the time."""
+
+    def __init__(self, name: str, work: Callable[[], None], stopping: threading.Event) -> None:
+        self.due = threading.Event()
+        self.due.set()
+        threading.Thread(target=self._run, args=(work, stopping), name=name, daemon=True).start()
+
+    def _run(self, work: Callable[[], None], stopping: threading.Event) -> None:
+        while self.due.wait() and not stopping.is_set():
+            self.due.clear()
+            started = time.monotonic()
+            try:
+                work()
+            except Exception as error:
+                log.warning("Cannot %s: %s", threading.current_thread().name, error)
+            stopping.wait(min(9 * (time.monotonic() - started), 10))
+
+
+class Listener:
+    def __init__(self, project_id: str, url: str, on_event: Callable[[str], None]) -> None:
+        self._project_id = project_id
+        self._url = url
+        self._on_event = on_event
+        self._agents: list[Agent] = []
+        self._ended = threading.Event()
+        self._issues = Chore("keep the issues", self._keep_issues, self._ended)
+        self._policy = Chore("keep the policy", self._keep_policy, self._ended)
+        self._calls = Chore("call the person", lambda: calling.announce_pending(self._hub(), project_id), self._ended)
+        threading.Thread(target=self._listen, name="listener", daemon=True).start()
+
+    def serve(self, agents: list[Agent]) -> None:
+        if agents != self._agents:
+            self._agents = agents
+            self._issues.due.set()
+            self._policy.due.set()
+
+    def end(self) -> None:
+        self._ended.set()
+        self._do_all()
+
+    def _listen(self) -> None:
+        with suppress(NotFound, Unauthorized):  # The project is gone.
+            for event in self._hub().events(on_connect=self._do_all):
+                if self._ended.is_set():
+                    return
+                self._on_event(self._project_id)
+                if event["kind"] == "escalated":
+                    self._calls.due.set()
+                elif event["kind"] in _POLICY_EVENTS:
+                    self._policy.due.set()
+                elif event["kind"] not in _NO_CHANGE_TO_ISSUES:
+                    self._issues.due.set()
+
+    def _do_all(self) -> None:
+        for chore in (self._issues, self._policy, self._calls):
+            chore.due.set()
+
+    def _hub(self) -> Connection:
+        return credentials.as_machine(self._project_id, self._url)
+
+    def _as(self, agent: Agent) -> Connection:
+        return Connection(agent.token, onlooker=True, url=self._url)
+
+    def _keep_issues(self) -> None:
+        for agent in {agent.repo_id: agent for agent in self._agents}.values():
+            last_known.save_issues(agent, self._as(agent))
+
+    def _keep_policy(self) -> None:
+        for agent in self._agents:
+            with suppress(Unauthorized):
+                last_known.save_policy(agent, self._as(agent).call("policy.show"))

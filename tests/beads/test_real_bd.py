@@ -1,0 +1,233 @@
+import json
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support import ids, jsonl, real_bd, record, until
+from tests.support.machines import Machine
+from tests.support.real_bd import plain, shown
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("bd")]
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    with real_bd.dolt_stand_in() as port, Machine(tmp_path_factory.mktemp("bd")) as machine:
+        real_bd.install(machine, port)
+        yield machine
+
+
+class Hive:
+    def __init__(self, machine, agents=2, issues="ab"):
+        self.alice = machine.repository()
+        prefix = real_bd.start_database(self.alice)
+        self.issues = [f"{prefix}-{name}zz" for name in issues]
+        for priority, issue_id in enumerate(self.issues):
+            plain(self.alice, "create", issue_id, "--id", issue_id, "-p", str(min(priority, 4)))
+        self.alice.run("init")
+        self.team = [self.alice, *(self.alice.add_worktree() for _ in range(agents - 1))]
+        self.bob = self.team[-1]
+        self.a, self.b = self.issues[:2]
+
+    def claims(self):
+        return sorted((claim["issue_id"], claim["alias"]) for claim in self.alice.json("status")["claims"])
+
+
+@pytest.fixture
+def hive(machine):
+    return Hive(machine)
+
+
+def bdh(place, *arguments, **options):
+    return place.run(*arguments, program="bdh", **options)
+
+
+@contextmanager
+def hub_frozen(machine):
+    pid = machine.hub()["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_ten_processes_race_and_one_wins(machine):
+    hive = Hive(machine, 10, "abc")
+    for issue_id, spelling in zip(hive.issues, (["--claim"], ["-s", "in_progress"], ["-qsin_progress"]), strict=True):
+        racers = [place.start("update", issue_id[-3:], *spelling, program="bdh") for place in hive.team]
+        complaints = [racer.communicate()[1] for racer in racers]
+        assert sorted(racer.returncode for racer in racers) == [0] + [1] * 9, complaints
+        (winner,) = (alias for claimed, alias in hive.claims() if claimed == issue_id)
+        assert sum(f"claimed by {winner}" in complaint for complaint in complaints) == 9
+        assert shown(hive.alice, issue_id)["status"] == "in_progress"
+
+
+def test_output_and_exit_code_are_bds_own(hive):
+    for arguments in (
+        ["list", "--json"],
+        ["show", hive.a],
+        ["ready"],
+        ["show", "nope", "--json"],
+        ["frobnicate"],
+        ["update", "nope", "--claim"],
+    ):
+        ours, theirs = bdh(hive.bob, *arguments, expect=None), plain(hive.bob, *arguments, expect=None)
+        assert (ours.stdout, ours.stderr, ours.returncode) == (theirs.stdout, theirs.stderr, theirs.returncode)
+    assert hive.bob.run("issue", "list", "--json").stdout == plain(hive.bob, "list", "--json").stdout
+
+
+def test_writes_are_mirrored_at_once_under_the_agents_name(hive):
+    made = json.loads(bdh(hive.bob, "create", "piped", "--stdin", "--json", stdin=b"from stdin").stdout)
+    assert (made["description"], made["created_by"]) == ("from stdin", "bob")
+    bdh(hive.bob, "label", "add", made["id"], "ui")
+    bdh(hive.bob, "comments", "add", made["id"], "a remark")
+    bdh(hive.bob, "dep", "add", made["id"], hive.a)
+    bdh(hive.bob, "delete", made["id"], "--force")
+    kinds = [event["kind"] for event in hive.alice.json("activity", "--issue", made["id"])]
+    assert kinds == ["created", "labels_changed", "comment_added", "dependency_added", "deleted"]
+
+
+def test_a_claim_is_undone_if_bd_fails(hive):
+    bdh(hive.alice, "update", hive.a, "--claim", "--priority", "nine", expect=1)
+    assert hive.claims() == []
+    plain(hive.alice, "update", hive.b, "--assignee", "someone")
+    bdh(hive.alice, "update", hive.a, hive.b, "--claim")  # bd exits with 0 if any of them worked.
+    assert hive.claims() == [(hive.a, "alice")]
+
+
+def test_a_claim_with_no_id_takes_the_last_touched(hive):
+    bdh(hive.alice, "show", hive.a)
+    bdh(hive.alice, "label", "add", hive.b, "ui")
+    bdh(hive.alice, "update", "--claim")
+    assert hive.claims() == [(hive.a, "alice")]
+
+
+def test_anothers_issue_takes_a_jump_in(hive):
+    bdh(hive.alice, "update", hive.a, "--claim")
+    bdh(hive.alice, "update", hive.a, "--claim")
+    assert hive.bob.error("close", hive.a, program="bdh")["holder"] == "alice"
+    assert shown(hive.bob, hive.a)["status"] == "in_progress"
+    bdh(hive.bob, "update", hive.a, "--claim", "--:jump-in", "pairing")
+    assert "pairing" in bdh(hive.alice, "list").stderr
+    assert hive.claims() == [(hive.a, "alice"), (hive.a, "bob")]
+    bdh(hive.alice, "update", hive.b, "-s", "in_progress")
+    bdh(hive.bob, "close", hive.a, hive.b, "--:jump-in=duplicates")
+    assert "closed by bob (their reason: duplicates)" in bdh(hive.alice, "list").stderr
+    assert hive.claims() == []
+
+
+def test_what_bd_picks_is_claimed_afterwards(hive):
+    bdh(hive.bob, "close", hive.a, "--claim-next")
+    assert hive.claims() == [(hive.b, "bob")]
+
+
+def test_a_pick_that_another_clone_holds_is_undone(hive):
+    hive.alice.git("clone", "-q", ".", "../clone")
+    clone = hive.alice.at("../clone")
+    clone.git("rm", "-qr", ".beads")
+    real_bd.start_database(clone)
+    plain(clone, "import", str(clone.write("../issues.jsonl", plain(hive.alice, "export").stdout)))
+    clone.run("init")
+    bdh(hive.alice, "update", hive.b, "--claim")
+    assert f"{hive.b} (alice)" in bdh(clone, "ready").stderr
+    assert "claimed by alice" in bdh(clone, "close", hive.a, "--claim-next", expect=1).stderr
+    assert shown(clone, hive.b)["assignee"] == "alice"
+    bdh(clone, "sync")
+    assert hive.claims() == [(hive.b, "alice")]
+
+
+def test_a_close_with_plain_bd_ends_the_claim(hive):
+    bdh(hive.alice, "update", hive.a, "--claim")
+    plain(hive.bob, "close", hive.a)
+    until(lambda: hive.claims() == [], 90)
+    assert "closed outside Beespace" in hive.alice.json("mail", "list")[0]["body"]
+
+
+def test_bd_wins_over_the_file_and_sync_pushes_everything(hive):
+    hive.alice.write(".beads/issues.jsonl", jsonl(record(hive.a, status="closed", updated_at="2999-01-01T00:00:00Z")))
+    plain(hive.alice, "delete", hive.b, "--force")
+    assert "Pushed 1 issue" in bdh(hive.alice, "sync").stdout
+    tracker = hive.alice.json("status")["tracker"]
+    assert (tracker["source"], tracker["age_seconds"] is not None) == ("bd", True)
+    without_bd = hive.alice.at(PATH=str(hive.alice.path))
+    assert [(issue["id"], issue["status"]) for issue in without_bd.json("issue", "list", "--all")] == [(hive.a, "open")]
+    assert without_bd.error("issue", "close", hive.a)["code"] == "needs_bd"
+    without_bd.run("reserve", "a.py", "--issue", hive.a)
+
+
+def test_offline_and_back(machine):
+    hive = Hive(machine, issues="abc")
+    bdh(hive.alice, "update", hive.a, "--claim")
+    with hub_frozen(machine):
+        first = bdh(hive.bob, "update", hive.a, hive.b, "-s", "in_progress", "-a", "bob")
+        assert first.stderr.count("unreachable") == 1
+        assert bdh(hive.bob, "close", hive.issues[2]).stderr == ""
+        assert "Nothing was sent" in bdh(hive.bob, ":aweb", "mail", "send", "alice", "lost words", expect=1).stderr
+    until(lambda: hive.claims() == [(hive.a, "alice"), (hive.b, "bob")])
+    for place in hive.team:
+        (notice,) = place.json("mail", "list")
+        assert f"bob claimed {hive.a} while the hub was away, but alice had it first" in notice["body"]
+    until(lambda: shown(hive.bob, hive.a)["assignee"] == "alice")
+    until(lambda: "closed" in [event["kind"] for event in hive.alice.json("activity", "--issue", hive.issues[2])])
+
+
+def test_retiring_reopens_the_work_in_bd(hive):
+    bdh(hive.bob, "update", hive.a, "--claim")
+    hive.bob.run("retire", "bob")
+    assert shown(hive.alice, hive.a)["status"] == "open"
+    bdh(hive.alice, "update", hive.a, "--claim")
+    assert hive.claims() == [(hive.a, "alice")]
+
+
+def test_bd_imports_what_our_sync_writes(machine):
+    (alice,) = machine.team(1)
+    alice.run(
+        "issue", "create", "Épic", "--id", "t-e", "-t", "epic", "-l", "a,b", "--due", "+1d", "--metadata", '{"k":1}'
+    )
+    for name in ("claimed", "closed", "deleted"):
+        alice.run("issue", "create", name, "--parent", "t-e", "-p", "0", "--no-inherit-labels")
+    alice.run("issue", "sync")
+    for line in (
+        "dep add t-e.1 t-e.2",
+        "update t-e.1 --claim",
+        "close t-e.2",
+        "delete t-e.3 -f",
+        "comments add t-e hi",
+        "sync",
+    ):
+        alice.run("issue", *line.split())
+    other = machine.repository()
+    real_bd.start_database(other)
+    plain(other, "import", str(alice.path / ".beads/issues.jsonl"))
+
+    def essentials(issues):
+        names = (
+            "id",
+            "title",
+            "status",
+            "priority",
+            "assignee",
+            "labels",
+            "metadata",
+            "parent",
+            "comment_count",
+            "dependency_count",
+        )
+        return sorted(([issue.get(name) for name in names] for issue in issues), key=str)
+
+    theirs = json.loads(plain(other, "list", "--all", "--json").stdout)
+    assert sorted(ids(theirs)) == ["t-e", "t-e.1", "t-e.2"]
+    assert essentials(theirs) == essentials(alice.json("issue", "list", "--all"))
+
+
+def test_built_in_issues_are_kept_when_bd_takes_over(machine):
+    (alice,) = machine.team(1)
+    alice.run("issue", "create", "only at the hub", "--id", "t-1")
+    real_bd.start_database(alice)
+    bdh(alice, "sync")
+    plain(alice, "import", alice.json("status")["tracker"]["backup"])
+    bdh(alice, "update", "t-1", "--claim")
+    assert alice.json("status")["claims"][0]["title"] == "only at the hub"

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from tests.support import until
+
+
+def test_a_person_answers_from_anywhere_and_the_waiting_agent_goes_on(own_machine):
+    (alice,), _other_project = own_machine.team(1), own_machine.team(1)
+    asking = alice.start("escalate", "Drop it?", "It is unused.", "--choice", "yes", "--choice", "no", "--wait")
+    person = own_machine.at(own_machine.folder)
+    (pending,) = until(lambda: person.json("escalations"))
+    assert "Drop it?" in alice.run("status").stdout
+    assert person.at(CODEX_THREAD_ID="1").error("answer", pending["id"], "1")["code"] == "needs_person"
+    person.run("answer", pending["id"], "2")
+    assert asking.communicate() == (f"[tester answers {pending['id']}]\n| no\n", "")
+    assert alice.run("who").stderr == ""
+
+
+def test_the_person_is_called_once_and_the_agents_words_stay_text(own_machine):
+    desktop = own_machine.bin / "notify-send"
+    desktop.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >> "$HOME/desktop"\n')
+    desktop.chmod(0o755)
+    own_machine.configure(
+        """notify = '(cat; echo; echo "$BEESPACE_SUBJECT") > "$HOME/draft"; cat "$HOME/draft" >> "$HOME/own"'"""
+    )
+    (alice,) = own_machine.team(1)
+    subject = '$(echo > "$HOME/ran") <b>'
+    alice.run("escalate", subject, "details")
+    own = own_machine.folder / "own"
+    given, variable = until(lambda: own.exists() and own.read_text().splitlines())
+    assert json.loads(given)["subject"] == variable == subject
+    assert (own_machine.folder / "desktop").read_text().endswith("&lt;b&gt;\n")
+    alice.run("hub", "stop")
+    alice.run("escalate", "second", "details")
+    until(lambda: "second" in own.read_text())
+    assert len(own.read_text().splitlines()) == 4
+    assert not (own_machine.folder / "ran").exists()
+
+
+def test_watch_shows_what_waits_and_what_happens(machine):
+    alice, bob = machine.team()
+    bob.run("escalate", "Earlier", "x")
+    watching = alice.start("watch")
+    try:
+        assert "Watching" in watching.stderr.readline()
+        bob.run("reserve", "a.py")
+        bob.run("escalate", "Later\x1b[2J", "x")
+        shown = ""
+        while "| Later" not in shown:
+            shown += watching.stdout.readline()
+    finally:
+        watching.kill()
+        watching.communicate()
+    assert all(words in shown for words in ("| Earlier", "bob  reserved scopes=a.py", r"Later\u001b"))
+
+
+def test_roles_are_edited_as_markdown(machine):
+    alice, bob = machine.team()
+    alice.run("roles", "add", "writer", "--file", str(alice.write("../writer.md", "\ufeff# Write\r\nShort words.\r\n")))
+    assert "Your role is now writer" in bob.run("init", "--role", "writer").stderr
+    assert "version 3" in alice.at(EDITOR="sed -i s/Short/Plain/").at_terminal("roles", "edit", "writer")
+    shown = bob.run("policy")
+    assert shown.stdout.endswith("# Role: writer\n# Write\nPlain words.\n")
+    assert "policy has changed" in shown.stderr
+    assert bob.at(CLAUDECODE="1").error("policy", "edit", "Anything goes.")["code"] == "needs_person"
+    assert {"role": "writer", "agents": ["bob"]}.items() <= alice.json("roles")[-1].items()
+    assert alice.json("policy", "edit", expect=2)["error"]["code"] == "usage"
+
+
+def test_a_persons_mail_is_not_marked_untrusted(machine):
+    alice, bob = machine.team()
+    alice.run("mail", "send", "bob", "Stop.", "--as-person")
+    assert bob.run("who").stderr.splitlines()[0].endswith("from tester]")
+
+
+@pytest.mark.slow
+def test_deleting_a_project(machine_on_each_database):
+    (alice, bob), (other,) = machine_on_each_database.team(), machine_on_each_database.team(1)
+    name = alice.json("whoami")["project"]
+    for line in ("issue create x -l a", "issue ready --claim", "reserve a", "mail send bob x", "escalate a b"):
+        alice.run(*line.split())
+    assert "--confirm" in other.error("projects", "delete", name)["message"]
+    other.run("projects", "delete", name, "--confirm")
+    assert [project["name"] for project in other.json("projects")] == [other.json("whoami")["project"]]
+    assert bob.error("whoami")["code"] == "no_workspace"
+    assert bob.json("init")["alias"] == "alice"

@@ -1,0 +1,42 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+from tests.support import ids, jsonl, lacking, record, until
+from tests.support.machines import SCRIPTS
+
+
+def test_with_the_hub_away_reads_come_from_the_last_known_state_and_writes_fail(own_machine):
+    issues = jsonl(record("t-1"), record("t-2", dependencies=[{"depends_on_id": "t-1"}]), record("t-3", labels=["ui"]))
+    alice, _ = own_machine.team(files={".beads/issues.jsonl": issues})
+    alice.run("roles", "edit", "developer", "Mind the gap.")
+    alice.run("issue", "close", "t-3")
+    until(
+        lambda: all(
+            words in "".join(f.read_text() for f in own_machine.home.glob("known/*.json"))
+            for words in ("Mind the gap", "closed")
+        )
+    )
+    pid = own_machine.hub()["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        first, second = (alice.run("ready", "--json", program="bdh") for _ in range(2))
+        assert (ids(json.loads(first.stdout)), "last known" in first.stderr, second.stderr) == (["t-1"], True, "")
+        assert ids(alice.json("issue", "list", "--all", "-l", "ui")) == ids(alice.json("issue", "show", "3")) == ["t-3"]
+        assert "Mind the gap." in alice.run(":policy", program="bdh").stdout
+        assert "Nothing was sent or changed" in alice.error("issue", "close", "t-1")["message"]
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert alice.json("issue", "show", "t-1")[0]["status"] == "open"
+
+
+def test_a_sandbox_is_an_error_that_points_to_the_mcp_tools(machine):
+    if not (bwrap := shutil.which("bwrap")):
+        lacking("bubblewrap", "install it")
+    (alice,) = machine.team(1)
+    command = [bwrap, "--unshare-net", "--dev-bind", "/", "/", SCRIPTS / "bdh", "ready", "--json"]
+    done = subprocess.run(command, cwd=alice.path, env=alice.environment, capture_output=True)
+    error = json.loads(done.stdout)["error"]
+    assert (done.returncode, error["code"], "MCP tools" in error["message"]) == (1, "sandboxed", True)
