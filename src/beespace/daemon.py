@@ -20,7 +20,7 @@ from beespace.api.server import Server
 from beespace.client import background, credentials
 from beespace.errors import BeespaceError, Unavailable
 from beespace.hub import tokens
-from beespace.hub.call import Kind
+from beespace.hub.call import Kind, Tuning
 from beespace.hub.core import Hub
 from beespace.hub.store.database import Database, sqlite_url
 from beespace.worker.loop import Worker
@@ -60,7 +60,7 @@ def _take_over() -> bool:
 
 def _serve() -> None:
     chosen = settings.load()
-    hub = Hub(_open_database(chosen.database), keep_events=chosen.keep_events)
+    hub = Hub(_open_database(chosen.database), Tuning(chosen.keep_events, chosen.grace_seconds))
     hashes = {kind: protocol.token_hash(credentials.ensure_owner_token(kind)) for kind in (Kind.MACHINE, Kind.PERSON)}
     with hub.database.writing() as db:
         tokens.admit_owner(db, hub.clock(), _user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)

@@ -52,6 +52,11 @@ def open_private(file: Path) -> IO[bytes]:
     return open(os.open(file, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "a+b")
 
 
+def touch(file: Path) -> None:
+    open_private(file).close()
+    file.touch()
+
+
 @contextmanager
 def locked(name: str) -> Iterator[None]:
     """Take turns with this user's other processes. A lock dies with its holder."""

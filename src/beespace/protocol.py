@@ -6,6 +6,8 @@ import os
 PREFIX = "/v1/"
 MAX_BODY_BYTES = 4_000_000
 MAX_RECORD_BYTES = 1_000_000
+# Of a message that arrives unasked, this many characters are shown.
+LONGEST_NEWS = 1000
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 PROJECT_HEADER = "Beespace-Project"

@@ -12,6 +12,7 @@ class Settings:
     database: str = ""
     port: int = 0
     keep_events: int = 200_000
+    grace_seconds: int = 120
     bd_timeout: int = 120
     desktop_notifications: bool = True
     notify: str = ""

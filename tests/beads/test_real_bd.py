@@ -3,10 +3,12 @@ import os
 import signal
 from contextlib import contextmanager
 
+import anyio
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.support import ids, jsonl, real_bd, record, until
-from tests.support.machines import Machine
+from tests.support.machines import SCRIPTS, Machine
 from tests.support.real_bd import plain, shown
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("bd")]
@@ -132,6 +134,7 @@ def test_a_pick_that_another_clone_holds_is_undone(hive):
     plain(clone, "import", str(clone.write("../issues.jsonl", plain(hive.alice, "export").stdout)))
     clone.run("init")
     bdh(hive.alice, "update", hive.b, "--claim")
+    bdh(clone, "update", hive.b, "-p", "1", "--notes", "an edit from a database that never saw the claim")
     assert f"{hive.b} (alice)" in bdh(clone, "ready").stderr
     assert "claimed by alice" in bdh(clone, "close", hive.a, "--claim-next", expect=1).stderr
     assert shown(clone, hive.b)["assignee"] == "alice"
@@ -231,3 +234,55 @@ def test_built_in_issues_are_kept_when_bd_takes_over(machine):
     plain(alice, "import", alice.json("status")["tracker"]["backup"])
     bdh(alice, "update", "t-1", "--claim")
     assert alice.json("status")["claims"][0]["title"] == "only at the hub"
+
+
+def test_a_replay_passes_through_each_state_in_turn(machine, hive):
+    with hub_frozen(machine):
+        for place, line in (
+            (hive.bob, f"update {hive.a} -s in_progress"),
+            (hive.bob, f"update {hive.a} -s open"),
+            (hive.alice, f"update {hive.a} {hive.b} --claim"),
+            (hive.bob, f"close {hive.b}"),
+        ):
+            bdh(place, *line.split())
+    bdh(hive.bob, "sync")
+    assert (hive.claims(), shown(hive.bob, hive.a)["assignee"]) == ([(hive.a, "alice")], "alice")
+    assert [message["body"] for message in hive.alice.json("mail", "list")] == [
+        f"Your claim on {hive.b} has ended: {hive.b} was closed by bob."
+    ]
+
+
+def test_a_jump_in_on_one_issue_does_not_give_away_the_next(hive):
+    bdh(hive.alice, "update", hive.a, "--claim")
+    bdh(hive.bob, "update", hive.a, hive.b, "--claim", "--:jump-in", "pairing")
+    assert hive.claims() == [(hive.a, "alice"), (hive.a, "bob"), (hive.b, "bob")]
+    assert shown(hive.bob, hive.b)["assignee"] == "bob"
+
+
+def test_other_ways_to_end_anothers_issue_are_guarded(hive):
+    bdh(hive.alice, "dep", "add", hive.a, hive.b)
+    bdh(hive.alice, "update", hive.a, "--claim")
+    for line in (f"todo done {hive.a}", f"delete {hive.b} --cascade --force", f"defer {hive.a}"):
+        assert "claimed by alice" in bdh(hive.bob, *line.split(), expect=1).stderr
+    bdh(hive.alice, "delete", "--from-file", "/dev/stdin", "--force", stdin=hive.a.encode())
+
+
+def test_the_tools_go_through_bd_and_a_gone_holders_issue_needs_no_override(machine):
+    async def claim(place):
+        server = StdioServerParameters(
+            command=str(SCRIPTS / "beespace"), args=["mcp"], env=place.environment, cwd=place.path
+        )
+        async with Client(server) as client:
+            ready = await client.call_tool("issue_find")
+            return ready.content[0].text, (await client.call_tool("issue_claim", {"id": hive.a})).content[0].text
+
+    machine.at(machine.folder).run("hub", "stop")
+    machine.configure("grace_seconds = 0")
+    hive = Hive(machine)
+    assert anyio.run(claim, hive.alice)[1] == f"Claimed {hive.a}."
+    assert "claimed by alice" in anyio.run(claim, hive.bob)[1]
+    for name in ("SessionStart", "SessionEnd"):
+        hive.alice.run("hook", "claude", stdin=json.dumps({"hook_event_name": name}).encode())
+    assert f"free to claim: {hive.a} (alice)" in bdh(hive.bob, "ready").stderr
+    assert "abandoned by alice" in anyio.run(claim, hive.bob)[0]
+    assert (hive.claims(), shown(hive.bob, hive.a)["assignee"]) == ([(hive.a, "bob")], "bob")

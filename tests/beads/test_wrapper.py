@@ -140,3 +140,29 @@ def test_leaving_bd(team):
     shutil.rmtree(alice.path / ".beads")
     alice.run("init", "--built-in-tracker")
     assert ids(alice.json("issue", "close", "t-1")) == ["t-1"]
+
+
+def test_a_command_on_more_than_one_request_holds_is_settled(team):
+    alice, _ = team
+    issues = [record(f"t-{number}", description="x" * 60_000) for number in range(75)]
+    alice.write(".beads/beads.db", json.dumps(issues))
+    assert bdh(alice, "update", *ids(issues), "--claim").stderr == ""
+    assert len(claims(alice)) == 75
+
+
+def test_a_hub_that_stalls_midway_is_an_outage(team):
+    alice, _ = team
+    process = alice.start("echo", "line", program="bdh", stdin=subprocess.PIPE)
+    process.stdout.readline()
+    os.kill(pid := alice.machine.hub()["pid"], signal.SIGSTOP)
+    try:
+        assert "unreachable" in process.communicate("\n", timeout=30)[1]
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_another_database_is_left_to_bd(team, tmp_path):
+    alice, _ = team
+    alice.write("nested/.beads/config.yaml", "")
+    for place in (alice.at("nested"), alice.at(BEADS_DIR=str(tmp_path))):
+        assert "nothing is coordinated" in bdh(place, "echo", expect=14).stderr

@@ -65,13 +65,15 @@ def test_roles_are_edited_as_markdown(machine):
     assert "policy has changed" in shown.stderr
     assert bob.at(CLAUDECODE="1").error("policy", "edit", "Anything goes.")["code"] == "needs_person"
     assert {"role": "writer", "agents": ["bob"]}.items() <= alice.json("roles")[-1].items()
+    outside = machine.at(machine.folder)
+    assert len(outside.json("policy", "history", "--project", alice.json("whoami")["project"])) == 3
     assert alice.json("policy", "edit", expect=2)["error"]["code"] == "usage"
 
 
 def test_a_persons_mail_is_not_marked_untrusted(machine):
     alice, bob = machine.team()
     alice.run("mail", "send", "bob", "Stop.", "--as-person")
-    assert bob.run("who").stderr.splitlines()[0].endswith("from tester]")
+    assert bob.run("who").stderr.splitlines()[0].endswith("from tester; a person's words]")
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from beespace import protocol
 from beespace.api.server import Server
 from beespace.client.connection import Connection
 from beespace.hub import tokens
-from beespace.hub.call import Kind
+from beespace.hub.call import Kind, Tuning
 from beespace.hub.clock import SECOND, system_clock
 from beespace.hub.core import Hub
 from beespace.hub.store.database import Database, sqlite_url
@@ -47,7 +47,7 @@ class LiveHub:
         self._ahead = 0
 
     def __enter__(self):
-        self.hub = Hub(Database(self.database_url), keep_events=self.keep_events, clock=self.now)
+        self.hub = Hub(Database(self.database_url), Tuning(self.keep_events, grace_seconds=120), clock=self.now)
         self.hub.database.migrate()
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]

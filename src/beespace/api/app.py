@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from beespace import __version__, protocol
-from beespace.api import openapi
+from beespace.api import mcp, openapi
 from beespace.errors import BeespaceError, Invalid, NotFound, TooLarge, Unauthorized
 from beespace.hub import tokens
 from beespace.hub.call import Caller
@@ -23,15 +23,19 @@ from beespace.hub.events import Event
 
 
 def create_app(hub: Hub) -> Starlette:
+    tools = mcp.Endpoint(hub, _authenticate)
+
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         async with hub.running():
             yield
+            await tools.close()
 
     app = Starlette(
         routes=[
             Route(protocol.PREFIX + "events", stream_events),
             Route(protocol.PREFIX + "{name}", call_operation, methods=["POST"]),
+            Route("/mcp", tools, methods=["POST"]),
             Route("/healthz", health),
             Route("/openapi.json", describe),
         ],

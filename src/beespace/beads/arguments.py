@@ -10,7 +10,19 @@ _READS = {
     *("stale", "history", "diff", "lint", "orphans", "statuses", "types", "memories", "recall"),
 }
 _SUBCOMMAND_READS = {"dep": ("list", "tree", "cycles"), "label": ("list", "list-all")}
-_GUARDED = ("close", "delete", "reopen", "defer", "unclaim", "duplicate", "supersede", "assign")
+_GUARDED = (
+    "close",
+    "delete",
+    "reopen",
+    "defer",
+    "unclaim",
+    "duplicate",
+    "supersede",
+    "assign",
+    "move",
+    "refile",
+    "rename",
+)
 
 # Before the command's name only these take a value. After it, all do but the switches.
 _GLOBAL_VALUES = {"db", "actor", "dolt-auto-commit", "format", "directory", "lock-timeout", "jump-in"}
@@ -19,7 +31,7 @@ _SWITCHES = {
     *("no-auto-flush", "no-auto-import", "allow-stale", "no-color", "force", "dry-run", "cascade", "hard"),
     *("claim", "ephemeral", "persistent", "history", "no-history", "stdin", "allow-empty-description"),
     *("claim-next", "continue", "no-auto", "suggest-next", "silent", "unassigned", "plain", "pretty", "gated"),
-    *("include-deferred", "include-ephemeral", "explain", "validate", "no-inherit-labels"),
+    *("include-deferred", "include-ephemeral", "explain", "validate", "no-inherit-labels", "fix"),
 }
 _SHORT = {"s": "status", "a": "assignee", "C": "directory"}
 _SHORT_SWITCHES = {"q": "quiet", "v": "verbose", "h": "help", "V": "version", "f": "force", "u": "unassigned"}
@@ -41,6 +53,8 @@ class CommandLine:
         self._words = list(_words(arguments))
         self.flags = {word.name: word.value for word in self._words if word.name}
         command, *self.positionals = [word.value for word in self._words if word.name is None] or [""]
+        if command == "todo" and self.positionals[:1] == ["done"]:
+            command, *self.positionals = self.positionals
         self.command = _ALIASES.get(command, command)
         self.jump_in = self.flags.get("jump-in")
 
@@ -52,7 +66,7 @@ class CommandLine:
         subcommand = self.positionals[0] if self.positionals else ""
         return (
             self.is_on("help")
-            or (self.command in _READS and not self.picks)
+            or (self.command in _READS and not self.picks and not self.is_on("fix"))
             or (self.command == "comments" and subcommand != "add")
             or subcommand in _SUBCOMMAND_READS.get(self.command, ())
         )
@@ -76,14 +90,12 @@ class CommandLine:
     @property
     def named(self) -> list[str]:
         """The words that may be ids."""
-        if self.command in ("create", "q", "sql", "import", "sync", "init", "config", "remember"):
-            return []
-        if self.command in ("assign", "note"):
-            return self.positionals[:1]
-        if self.command in ("comments", "label", "dep"):
-            words = self.positionals[1:2] if self.command == "comments" else self.positionals[1:]
-            return words[:-1] if self.command == "label" else words
-        return self.positionals
+        words = self.positionals
+        if self.command in (*_GUARDED, "update", "undefer", "edit", "promote"):
+            return words[:1] if self.command in ("assign", "rename", "refile") else words
+        if self.command in ("note", "set-state", "comment"):
+            return words[:1]
+        return {"comments": words[1:2], "label": words[1:-1], "dep": words[1:] or words}.get(self.command, [])
 
     @property
     def location(self) -> list[str]:

@@ -42,8 +42,11 @@ def find(agent: Agent) -> Database | None:
     return Database(key, agent.project_id, agent.repo_id, os.path.abspath(program), str(folder), agent.path, variables)
 
 
-def enlist(database: Database) -> None:
-    """Have the worker follow it."""
+def enlist(database: Database, *, anew: bool = False) -> None:
+    """Have the worker follow it. A way to reach it that works is not replaced by one command's variables."""
+    state = home.read_json(database.file("state"))
+    if not anew and state and state["read_at"] and not state["error"]:
+        return
     folder = Path(database.folder)
     lasting = database._replace(directory=str(folder.parent)) if folder.name == ".beads" else database
     if home.read_json(database.file("database")) != lasting._asdict():
@@ -61,7 +64,6 @@ def forget(database: Database) -> None:
 
 
 def _folder(agent: Agent) -> Path | None:
-    agent = agent._replace(beads_dir=os.environ.get("BEADS_DIR") or agent.beads_dir)  # As bd itself will.
     own, main = jsonl.folder(agent), jsonl.folder(agent._replace(path=agent.main_path))
     for folder in (own, main):
         if (folder / "dolt").is_dir() or (folder / "embeddeddolt").is_dir() or any(folder.glob("*.db")):

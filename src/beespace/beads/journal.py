@@ -15,10 +15,10 @@ from typing import IO, Any
 from beespace import home
 from beespace.beads import mirroring
 from beespace.beads.database import Database
-from beespace.beads.program import Bd, Reading
+from beespace.beads.program import Bd, BdError, Reading, Record
 from beespace.client import credentials
 from beespace.client.connection import Connection
-from beespace.errors import Invalid, Unauthorized
+from beespace.errors import BeespaceError, Sandboxed, Unavailable
 
 
 @dataclass
@@ -34,6 +34,8 @@ class Entry:
     taken: list[str] = field(default_factory=list)
     reassigned: list[str] = field(default_factory=list)
     deletes: bool = False
+    # What bd showed right afterwards, as a `Reading`, so that a replay passes through each state in turn.
+    after: tuple[list[Record], int] | None = None
 
 
 class Page:
@@ -84,32 +86,37 @@ def replay(bd: Bd, url: str | None = None) -> None:
                     page.remove()
 
 
-def settle(bd: Bd, hub: Connection, entry: Entry, now: Reading) -> list[dict[str, Any]]:
-    """Report an entry with what bd shows now. Claims that another agent had first are undone in bd, and returned."""
-    started = {record["id"]: record for record in now.records if record.get("status") == "in_progress"}
+def settle(bd: Bd, hub: Connection, entry: Entry, url: str | None = None) -> list[dict[str, Any]]:
+    """Report an entry. Claims that another agent had first are undone in bd, and returned."""
+    after = Reading(*entry.after) if entry.after else bd.show(entry.ids, must_answer=True)
+    started = {record["id"] for record in after.records if record.get("status") == "in_progress"}
     claimed = [issue_id for issue_id in entry.claimed if issue_id in started]
     losses: list[dict[str, Any]] = hub.call(
         "bd.finish",
-        **mirroring.report(bd.database, now),
+        **mirroring.report(bd.database, after, url),
         claimed=claimed,
         failed=[issue_id for issue_id in entry.taken if issue_id not in claimed],
-        deleted=[issue_id for issue_id in entry.ids if entry.deletes and issue_id not in now.ids],
+        deleted=[issue_id for issue_id in entry.ids if entry.deletes and issue_id not in after.ids],
         reassigned=entry.reassigned,
         jump_in=entry.jump_in,
         offline=entry.offline,
     )
-    for loss in losses:
-        bd.update([loss["issue_id"]], "in_progress", loss["holder"], entry.alias)
-    if losses:
-        hub.call("bd.finish", **mirroring.report(bd.database, bd.show([loss["issue_id"] for loss in losses])))
+    holders = {loss["issue_id"]: loss["holder"] for loss in losses}
+    for record in bd.show(list(holders)).records:
+        # Unless a later command has moved it on.
+        if record.get("status") == "in_progress" and record.get("assignee") != holders[record["id"]]:
+            bd.update([record["id"]], "in_progress", holders[record["id"]], entry.alias)
     return losses
 
 
 def _replay(bd: Bd, entry: Entry, url: str | None) -> None:
     if agent := credentials.load(entry.agent_id):
-        hub = Connection(agent.token, onlooker=True, url=url)  # A replay is no sign of life.
-        with suppress(Unauthorized, Invalid):  # Repeating it would not help. The next export mirrors its changes.
-            settle(bd, hub, entry, bd.show(entry.ids, must_answer=True))
+        try:
+            settle(bd, Connection(agent.token, onlooker=True, url=url), entry, url)
+        except (Unavailable, Sandboxed, BdError):
+            raise
+        except BeespaceError:
+            pass  # Repeating it would not help, and would hold up the rest. The next export mirrors its changes.
 
 
 def _files(database: Database) -> list[Path]:

@@ -4,10 +4,11 @@ import json
 import time
 from typing import Any, NamedTuple
 
-from beespace import home
+from beespace import home, protocol
 from beespace.beads import following, syncing
 from beespace.beads.database import Database
 from beespace.beads.program import Bd, Reading
+from beespace.client import credentials
 from beespace.client.connection import Connection
 
 
@@ -31,8 +32,22 @@ def source(database: Database, read_at: int = 0) -> dict[str, Any]:
     return {"repo_id": database.repo_id, "source": database.key, "read_at": read_at}
 
 
-def report(database: Database, reading: Reading) -> dict[str, Any]:
-    return source(database, reading.read_at) | {"lines": [json.dumps(record) for record in reading.records]}
+def report(database: Database, reading: Reading, url: str | None = None) -> dict[str, Any]:
+    """A reading as the arguments of one request. One that is too large for that is sent ahead."""
+    lines = [json.dumps(record) for record in reading.records]
+    if sum(map(len, lines)) > protocol.MAX_BODY_BYTES // 3:
+        _send(database, credentials.as_machine(database.project_id, url), reading)
+        lines = []
+    return source(database, reading.read_at) | {"lines": lines}
+
+
+def _send(database: Database, hub: Connection, reading: Reading) -> int:
+    changes = 0
+    for batch in following.batches(enumerate(map(json.dumps, reading.records))):
+        lines = [text for _, text in batch if len(text) <= protocol.MAX_RECORD_BYTES]
+        taken = hub.call("bd.mirror", **source(database, reading.read_at), lines=lines)
+        changes += taken["created"] + taken["updated"]
+    return changes
 
 
 def refresh(bd: Bd, hub: Connection) -> bool:
@@ -40,10 +55,7 @@ def refresh(bd: Bd, hub: Connection) -> bool:
     database = bd.database
     reading = bd.export()
     backup = take_over(database, hub)
-    changes = 0
-    for batch in following.batches(enumerate(report(database, reading)["lines"])):
-        taken = hub.call("bd.mirror", **source(database, reading.read_at), lines=[text for _, text in batch])
-        changes += taken["created"] + taken["updated"]
+    changes = _send(database, hub, reading)
     changes += hub.call("bd.prune", **source(database, reading.read_at), ids=reading.ids)
     home.write_json(database.file("state"), State(time.time(), len(reading.records), None, backup)._asdict())
     return bool(changes)

@@ -1,5 +1,6 @@
 """One `bd` command, coordinated: claims are taken at the hub first, confirmed afterwards and undone if bd failed."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from beespace.beads import journal, mirroring, program
 from beespace.beads.arguments import CommandLine
 from beespace.beads.database import Database, enlist
 from beespace.beads.program import Bd, BdError, Reading, Record
-from beespace.client import credentials, outage
+from beespace.client import credentials, outage, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, Invalid, Refused, Unavailable
@@ -34,6 +35,8 @@ class Wrapper:
         if line.jump_in is not None and not line.jump_in.strip():
             raise Invalid("A jump-in needs a reason, which the holder is told.")
         if not self._is_our_database():
+            if not line.only_reads:
+                self.warn("That is not this workspace's beads database, so nothing is coordinated.")
             return self._hand_over(line.for_bd())
         self._online(self._greet)
         if line.only_reads:
@@ -44,9 +47,10 @@ class Wrapper:
 
     def _greet(self) -> None:
         if self.line.command == "ready":
-            held = self.hub.call("bd.held_elsewhere", **mirroring.source(self.database))
-            if listed := ", ".join(f"{claim['issue_id']} ({claim['alias']})" for claim in held):
-                self.warn(f"Claimed in other clones, though bd may list them as ready: {listed}")
+            held = self.hub.call("bd.unseen_claims", **mirroring.source(self.database))
+            for abandoned, heading in ((False, "Claimed in other clones"), (True, "Abandoned, and free to claim")):
+                if listed := [f"{c['issue_id']} ({c['alias']})" for c in held if c["abandoned"] == abandoned]:
+                    self.warn(f"{heading}: {', '.join(listed)}")
         else:
             self.hub.call("agent.whoami")
         outage.end(self.agent)
@@ -79,12 +83,12 @@ class Wrapper:
             entry.taken, entry.offline = begun["taken"], not self.is_online
             page.write(entry)
 
-            code = self._hand_over(self._arguments(begun["assign"], implied))
+            code = self._hand_over(self._arguments([begun["assign"].get(issue_id) for issue_id in wanted], implied))
 
             try:
-                now = self._look_again(entry, before, busy, code)
+                entry.after = self._look_again(entry, before, busy, code)
                 page.write(entry)
-                if (losses := self._online(lambda: journal.settle(self.bd, self.hub, entry, now))) is not None:
+                if (losses := self._online(lambda: journal.settle(self.bd, self.hub, entry))) is not None:
                     self.losses = losses
                     page.remove()
             except BeespaceError as error:
@@ -100,7 +104,8 @@ class Wrapper:
         """What the command is about, and which of that it leaves unsaid."""
         line = self.line
         targets = list(line.named)
-        if listing := line.flags.get("from-file"):
+        listing = line.flags.get("from-file", "")
+        if os.path.isfile(listing) and not listing.startswith("/dev/"):  # A stream is bd's to read.
             targets += [text for text in Path(listing).read_text("utf-8-sig", "replace").split() if text[0] != "#"]
         if len(targets) > _MOST_IDS:
             raise Invalid(f"That names over {_MOST_IDS} issues. Do it in parts.")
@@ -115,14 +120,20 @@ class Wrapper:
             return None
         purpose = "claim" if self.line.claims else "guard"
         report = mirroring.report(self.database, before)
-        return self.hub.call("bd.begin", **report, **{purpose: before.ids}, jump_in=self.line.jump_in)
+        return self.hub.call(
+            "bd.begin",
+            **report,
+            **{purpose: before.ids},
+            cascades=self.line.is_on("cascade"),
+            jump_in=self.line.jump_in,
+        )
 
-    def _arguments(self, assign: dict[str, str], implied: list[str]) -> list[str]:
-        if not (assign and self.line.is_on("claim")):
-            return self.line.for_bd(adding=implied)
-        holders = set(assign.values())
-        assignee = [f"--assignee={holders.pop()}"] if len(holders) == 1 else []
-        return self.line.for_bd(without=["claim"], adding=[*implied, "--status=in_progress", *assignee])
+    def _arguments(self, assignees: list[str | None], implied: list[str]) -> list[str]:
+        """One line can assign only one name. If the issues differ in that, bd judges each by itself."""
+        if self.line.is_on("claim") and len(set(assignees)) == 1 and assignees[0]:
+            assignment = ["--status=in_progress", f"--assignee={assignees[0]}"]
+            return self.line.for_bd(without=["claim"], adding=[*implied, *assignment])
+        return self.line.for_bd(adding=implied)
 
     def _look_again(self, entry: journal.Entry, before: Reading, busy: set[str], code: int) -> Reading:
         """Ask bd what became of things: its exit code alone proves no claim."""
@@ -194,15 +205,18 @@ class Wrapper:
         return None
 
     def _is_our_database(self) -> bool:
-        places = [Path(flag.partition("=")[2]).resolve() for flag in self.line.location]
-        own = (self.agent.path, self.agent.main_path, self.database.folder)
-        return all(any(place.is_relative_to(folder) for folder in own) for place in places)
+        own = (self.agent.root, Path(self.agent.main_path), Path(self.database.folder))
+        if chosen := self.line.flags.get("db") or os.environ.get("BEADS_DIR"):
+            return any(Path(chosen).resolve().is_relative_to(folder) for folder in (own[0] / ".beads", own[2]))
+        if (here := workspace.resident(Path.cwd())) and here.repo_id == self.agent.repo_id:
+            own = (here.root, *own[1:])  # The agent was picked by name, in another's worktree.
+        start = Path(self.line.flags.get("directory", ".")).resolve()
+        return next((f for f in (start, *start.parents) if f in own or (f / ".beads").is_dir()), None) in own
 
     def _ask_for_refresh(self) -> None:
         """A command can change issues that it does not name. The worker finds those."""
-        if not (self.line.claims and self.is_online):
-            home.open_private(self.database.file("changed")).close()
-            self.database.file("changed").touch()
+        if self.losses or not (self.line.claims and self.is_online):
+            home.touch(self.database.file("changed"))
 
 
 def push(database: Database) -> mirroring.State:
@@ -210,7 +224,7 @@ def push(database: Database) -> mirroring.State:
     from beespace import settings
 
     bd = Bd(database, settings.load().bd_timeout)
-    enlist(database)
+    enlist(database, anew=True)
     journal.replay(bd)
     mirroring.refresh(bd, credentials.as_machine(database.project_id))
     return mirroring.state(database)

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from beespace.cli import kit, layout
+from beespace.cli import kit
 from beespace.cli.session import Session
+from beespace.client import layout
 
 
 @kit.command()

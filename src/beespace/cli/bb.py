@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from beespace import __version__
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit
 from beespace.cli.reservations import reservation_rows
 from beespace.cli.session import Session
-from beespace.client import credentials, enrolment, paths, untrusted, workspace
+from beespace.client import credentials, enrolment, layout, paths, untrusted, workspace
 from beespace.errors import NotFound
 
 Record = dict[str, Any]
@@ -124,7 +124,7 @@ def inbox(session: Session, name: str, state: str | None, bead: str | None, limi
     """List an agent's messages, newest first."""
     found = _act_as(session, name).call("mail.list", all=True, state=state, issue=bead, limit=limit)
     messages = [_as_message(message, session.agent.alias) for message in found]
-    session.show(messages, lambda: (untrusted.message(message, 1000) for message in found), "No mail.")
+    session.show(messages, lambda: (untrusted.message(message, is_cut=True) for message in found), "No mail.")
     session.confirm(found)
 
 

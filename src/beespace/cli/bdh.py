@@ -22,6 +22,10 @@ _RENAMED = {
     "unlock": ["release"],
     "locks": ["reservations"],
 }
+_HELP = """bdh ARGS          runs bd, or the built-in tracker, with claims. --:jump-in REASON overrides one.
+bdh :NAME         is `beespace NAME`, below. Also :reset-policy and :notify.
+bdh :aweb NAME    the same. Also lock, unlock and locks.
+"""
 _LENIENT = {"ignore_unknown_options": True, "help_option_names": []}
 _rest = click.argument("rest", nargs=-1, type=click.UNPROCESSED)
 
@@ -42,15 +46,14 @@ def bdh(ctx: click.Context, rest: Sequence[str]) -> None:
         arguments = [f":{arguments[1]}", *arguments[2:]] if arguments[1:] and arguments[1][0] != "-" else [":help"]
     if arguments[:1] != [":init"]:
         _adopt_beadhub_workspace()
+    if arguments[:1] == [":help"]:
+        click.echo(_HELP)
     if arguments == ["--version"]:
         native = arguments
     elif arguments and arguments[0].startswith(":"):
         native = _native(arguments[0][1:], arguments[1:])
     else:
         native = ["issue", *arguments]
-    native = [
-        argument.replace(":", "", 1) if argument.partition("=")[0] == "--:jump-in" else argument for argument in native
-    ]
     ctx.obj.as_json = False
     with beespace.make_context("beespace", native, obj=ctx.obj) as inner:
         beespace.invoke(inner)
@@ -115,7 +118,10 @@ def _without_local_config(arguments: list[str]) -> list[str]:
     for at, argument in enumerate(arguments):
         flag, equals, path = argument.partition("=")
         if flag == "--:local-config":
-            os.environ["BEESPACE_AGENT"] = _defaults(Path(path or "".join(arguments[at + 1 : at + 2]))).get("alias", "")
+            config = Path(path or "".join(arguments[at + 1 : at + 2]))
+            if not (alias := _defaults(config).get("alias")):
+                raise Invalid(f"{config} names no alias. Add a line `alias: NAME` to it.")
+            os.environ["BEESPACE_AGENT"] = alias
             return arguments[:at] + arguments[at + (1 if equals else 2) :]
     return arguments
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit
 from beespace.cli.mail import limit_option, show_and_mark, show_messages
 from beespace.cli.session import Session
-from beespace.client import untrusted
+from beespace.client import layout, rendering, untrusted
 
 _with = click.argument("to", metavar="ALIAS[,ALIAS]", callback=inputs.split)
 _wait = click.option(
@@ -29,8 +29,8 @@ def chat() -> None:
 def send_and_wait(session: Session, text: str, **wishes: Any) -> None:
     """Send TEXT (- for stdin) and wait for the first reply."""
     asked = session.call("chat.ask", body=inputs.text(text), **wishes)
-    if asked["away"] and asked["wait_id"]:
-        session.warn(f"Waiting, though {', '.join(asked['away'])} has been silent for a while.")
+    if queued := rendering.queued(asked):
+        session.warn(queued)
     _await_reply(session, asked)
 
 
@@ -72,7 +72,7 @@ def pending(session: Session) -> None:
             answer = f'beespace chat send-and-leave {others} "…"'
             yield f"{others}: {conversation['unread']} unread{waiting}. Answer: {answer}"
             if conversation["last"]:
-                yield untrusted.message(conversation["last"], 1000)
+                yield untrusted.message(conversation["last"], is_cut=True)
 
     session.show(found, lines, "No chat is pending.")
     session.confirm(conversation["last"] for conversation in found if conversation["last"])

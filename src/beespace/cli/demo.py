@@ -98,8 +98,8 @@ def demo(session: Session) -> None:
 
 def _set_up(stage: Stage) -> None:
     stage.scene("1. Two commands set up two agents, each in its own worktree")
-    stage.play("alice", "init")
-    stage.play("alice", "add-worktree")
+    stage.play("alice", "init", "--no-hooks")
+    stage.play("alice", "add-worktree", "--no-hooks")
     stage.workspaces["bob"] = stage.workspaces["alice"].with_name("shop-bob")
     stage.play("alice", "issue", "create", "Totals ignore discounts", "-t", "bug", "-p", "0", "--id", "shop-1")
     stage.play("alice", "issue", "create", "Show tax at checkout", "--id", "shop-2")

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout, people
+from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
-from beespace.client import credentials, untrusted
+from beespace.client import credentials, layout, untrusted
 
 
 @kit.command()

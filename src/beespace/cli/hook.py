@@ -1,23 +1,41 @@
-"""notify."""
+"""The commands that agent CLIs run: hook, mcp and notify."""
 
 import json
 from contextlib import suppress
 
+import click
+
+from beespace.agents import vendor as vendors
 from beespace.cli import kit
 from beespace.cli.session import Session
 from beespace.client import outage, untrusted
 from beespace.errors import BeespaceError
 
 
+@kit.command()
+@click.argument("cli", type=click.Choice(vendors.NAMES))
+def hook(session: Session, cli: str) -> None:
+    """Handle one hook event, given on stdin. `init` sets the CLIs up to run this."""
+    from beespace.agents import hook
+
+    hook.main(cli)
+
+
+@kit.command()
+def mcp(session: Session) -> None:
+    """Serve the hive tools on stdio, as this workspace's agent."""
+    from beespace.mcp import stdio
+
+    stdio.serve()
+
+
 @kit.command(hidden=True)
 def notify(session: Session) -> None:
-    """Give news to Claude Code, as a PostToolUse hook. Silent when there is none."""
+    """Give news to Claude Code, as BeadHub's PostToolUse hook does. It stands back where our own hooks run."""
     session.patience = outage.PATIENCE_SECONDS
     with suppress(BeespaceError):
-        if messages := session.call("news.take")["messages"]:
-            context = "\n".join(untrusted.message(message, 1000) for message in messages)
-            session.say(
-                json.dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": context}})
-            )
-            session.confirm(messages)
+        news = session.call("news.take", unless_hooked=True)
+        if news["messages"]:
+            print(json.dumps(vendors.load("claude").tell({"hook_event_name": "PostToolUse"}, untrusted.news(**news))))
+            session.confirm(news["messages"])
         session.hub.has_news = False

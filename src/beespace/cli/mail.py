@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout, people
+from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
-from beespace.client import untrusted
+from beespace.client import layout, untrusted
 
-_LONGEST_LISTED = 1000
 limit_option = click.option("-n", "--limit", type=int, help="How many at most.")
 
 
@@ -47,7 +46,7 @@ def send(session: Session, to: str, text: str, as_person: bool, **wishes: Any) -
 def list_mail(session: Session, **filters: Any) -> None:
     """List what is unread or still to acknowledge, newest first."""
     found = session.call("mail.list", **filters)
-    show_messages(session, found, "No mail.", _LONGEST_LISTED)
+    show_messages(session, found, "No mail.", is_cut=True)
     session.confirm(found)
     session.warn_if_cut(found, filters["limit"], 50, "-n 1000 lists older ones too")
 
@@ -101,8 +100,8 @@ def sent(session: Session, **wanted: Any) -> None:
     session.show(found, lambda: layout.table(rows()), "Nothing was sent.")
 
 
-def show_messages(session: Session, found: list[dict[str, Any]], empty: str = "", longest: int | None = None) -> None:
-    session.show(found, lambda: (untrusted.message(message, longest) for message in found), empty)
+def show_messages(session: Session, found: list[dict[str, Any]], empty: str = "", *, is_cut: bool = False) -> None:
+    session.show(found, lambda: (untrusted.message(message, is_cut=is_cut) for message in found), empty)
 
 
 def show_and_mark(session: Session, found: list[dict[str, Any]], state: str) -> None:

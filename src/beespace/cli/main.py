@@ -1,6 +1,4 @@
-"""The `beespace` command."""
-
-import sys
+"""The commands of `beespace`."""
 
 import click
 
@@ -29,6 +27,14 @@ COMMANDS = {
     "roles": "policy:roles",
     "projects": "projects:projects",
     "force-sync": "issue.sync:force_sync",
+    "board": "board:board",
+    "skills": "skills:skills",
+    "setup": "setup:setup",
+    "approve": "setup:approve",
+    "doctor": "doctor:doctor",
+    "uninstall": "setup:uninstall",
+    "hook": "hook:hook",
+    "mcp": "hook:mcp",
     "notify": "hook:notify",
     "token": "hub:token",
     "hub": "hub:hub",
@@ -43,7 +49,3 @@ def beespace() -> None:
 
     Start with `beespace init` in a git repository, then `beespace add-worktree` for each further agent.
     """
-
-
-def main() -> None:
-    sys.exit(kit.run(beespace, sys.argv[1:], "beespace"))

@@ -25,7 +25,7 @@ def projects_in_reach(session: Session, name: str | None) -> list[Project]:
     if not found:
         raise NotFound("You have no project yet. Run `beespace init` in a git repository.", code="no_workspace")
     try:
-        return [project for project in found if project["id"] == session.project_id] or found
+        return [project for project in found if project["id"] == session.resident.project_id] or found
     except NotFound:
         return found
 

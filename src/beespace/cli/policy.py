@@ -1,15 +1,15 @@
 """policy and roles."""
 
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from beespace import home
-from beespace.cli import inputs, kit, layout, people
+from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
-from beespace.client import last_known, outage
+from beespace.client import credentials, last_known, layout, outage, rendering
+from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused, Unavailable
 
 _PURPOSE = "change the policy"
@@ -29,20 +29,11 @@ def policy() -> None:
 @click.option("--role", help="That role's playbook, instead of your own.")
 @click.option("--all", "everything", is_flag=True, help="Every role's.")
 @click.option("--version", type=int, help="An earlier version.")
-def show(session: Session, role: str | None, everything: bool, version: int | None) -> None:
+@people.project_option
+def show(session: Session, role: str | None, everything: bool, version: int | None, project: str | None) -> None:
     """Show the policy that applies to you."""
-    found = _fetch(session, role, version)
-
-    def lines() -> Iterator[str]:
-        yield f"# Invariants (policy version {found['version']})\n{found['invariants_md']}"
-        if everything:
-            yield from (f"\n# Role: {name}\n{item['playbook_md']}" for name, item in found["roles"].items())
-        elif found["playbook_role"]:
-            borrowed = f" (it has no playbook, so this is the {found['playbook_role']}'s)"
-            yield f"\n# Role: {found['role']}{borrowed * (found['role'] != found['playbook_role'])}"
-            yield found["playbook_md"]
-
-    session.show(found, lines)
+    found = _fetch(session, project, role, version)
+    session.show(found, rendering.policy(found, everything=everything))
 
 
 @policy.command()
@@ -53,9 +44,10 @@ def edit(session: Session, **given: Any) -> None:
 
 
 @policy.command()
-def history(session: Session) -> None:
+@people.project_option
+def history(session: Session, project: str | None) -> None:
     """List the versions."""
-    found = session.call("policy.history")
+    found = (_from_outside(session, project) or session.hub).call("policy.history")
     rows = [(item["version"], layout.clock(item["created_at"]), item["author"], item["summary"]) for item in found]
     session.show(found, lambda: layout.table(rows))
 
@@ -85,9 +77,10 @@ def roles() -> None:
 
 
 @roles.command("list")
-def list_roles(session: Session) -> None:
+@people.project_option
+def list_roles(session: Session, project: str | None) -> None:
     """List the roles, and who has each."""
-    found = [{"role": name, **item} for name, item in _fetch(session, None, None)["roles"].items()]
+    found = [{"role": name, **item} for name, item in _fetch(session, project)["roles"].items()]
     rows = [(item["role"], ", ".join(item["agents"]), item["playbook_md"].partition(". ")[0][:80]) for item in found]
     session.show(found, lambda: layout.table(rows), "There is no role.")
 
@@ -116,7 +109,17 @@ def remove(session: Session, role: str, project: str | None) -> None:
     _report(session, people.as_person(session, project, _PURPOSE).call("policy.remove_role", role=role))
 
 
-def _fetch(session: Session, role: str | None, version: int | None) -> dict[str, Any]:
+def _from_outside(session: Session, project: str | None) -> Connection | None:
+    if project or not session.has_agent:
+        return credentials.as_machine(people.the_one(people.projects_in_reach(session, project))["id"])
+    return None
+
+
+def _fetch(
+    session: Session, project: str | None, role: str | None = None, version: int | None = None
+) -> dict[str, Any]:
+    if hub := _from_outside(session, project):
+        return dict(hub.call("policy.show", role=role, version=version))
     session.patience = outage.PATIENCE_SECONDS
     try:
         found: dict[str, Any] = session.call("policy.show", role=role, version=version)

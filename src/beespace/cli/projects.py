@@ -3,9 +3,9 @@
 import click
 
 from beespace.beads import database
-from beespace.cli import kit, layout, people
+from beespace.cli import kit, people
 from beespace.cli.session import Session
-from beespace.client import credentials, enrolment
+from beespace.client import credentials, enrolment, layout
 from beespace.errors import Refused
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit
 from beespace.cli.session import Session
-from beespace.client import paths
+from beespace.client import layout, paths
 
 
 @kit.command()
@@ -16,7 +16,13 @@ from beespace.client import paths
 @click.option("--ttl", type=inputs.Duration("m"), help="How long it outlasts your last command. Default: 30m.")
 @click.option("--shared", is_flag=True, help="Let others reserve it with --shared too.")
 @click.option("--issue", help="The issue that it is for. Closing that issue releases it.")
-@click.option("--jump-in", metavar="REASON", help="Reserve it though another agent holds it, and tell them why.")
+@click.option(
+    "--jump-in",
+    "--:jump-in",
+    "jump_in",
+    metavar="REASON",
+    help="Reserve it though another agent holds it, and tell them why.",
+)
 def reserve(session: Session, scopes: Sequence[str], ttl: float | None, **wishes: Any) -> None:
     """Reserve files, globs ('src/**') or named resources (port:3000): all or none."""
     if wishes["issue"]:

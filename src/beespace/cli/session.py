@@ -12,12 +12,10 @@ from typing import TYPE_CHECKING, Any
 from beespace.client import credentials, outage, untrusted, workspace
 from beespace.client.connection import PATIENCE_SECONDS, Connection
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, Unavailable
+from beespace.errors import BeespaceError, NotFound, Unavailable
 
 if TYPE_CHECKING:
     from beespace.beads.following import Reading
-
-_LONGEST_NEWS = 1000
 
 
 class Session:
@@ -31,10 +29,17 @@ class Session:
         return workspace.current()
 
     @property
-    def project_id(self) -> str:
-        """Of the agent or, in a folder with only `bb` agents, of those."""
+    def has_agent(self) -> bool:
+        try:
+            return bool(self.agent)
+        except NotFound:
+            return False
+
+    @property
+    def resident(self) -> Agent:
+        """The agent or, in a folder with only `bb` agents, one of those."""
         resident = None if "BEESPACE_AGENT" in os.environ else workspace.resident(Path.cwd())
-        return (resident or self.agent).project_id
+        return resident or self.agent
 
     @property
     def hub(self) -> Connection:
@@ -103,13 +108,12 @@ class Session:
             self.call("news.confirm", ids=ids)
 
     def show_news(self) -> None:
-        if not (self._hub and self._hub.has_news):
+        if not (self._hub and self._hub.has_news) or "BEESPACE_NO_NEWS" in os.environ:
             return
         # The command itself is done. News that can't be fetched now is still news at the next.
         with suppress(BeespaceError):
-            news = self.call("news.take")
-            for message in news["messages"]:
-                self.warn(untrusted.message(message, _LONGEST_NEWS))
-            if news["more"]:
-                self.warn(f"({news['more']} more: beespace mail list)")
+            # A subagent runs commands too, so beneath a CLI whose hooks run, news is left to those.
+            news = self.call("news.take", unless_hooked=credentials.is_beneath_agent_cli())
+            if news["messages"]:
+                self.warn(untrusted.news(**news))
             self.confirm(news["messages"])

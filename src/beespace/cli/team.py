@@ -9,9 +9,10 @@ import click
 
 from beespace.beads import database, mirroring
 from beespace.beads.following import Reading
-from beespace.cli import kit, layout
+from beespace.cli import kit
 from beespace.cli.reservations import reservation_rows
 from beespace.cli.session import Session
+from beespace.client import layout
 from beespace.durations import span
 
 
@@ -49,7 +50,7 @@ def status(session: Session) -> None:
             (
                 claim["issue_id"],
                 claim["alias"],
-                claim["shared"] and "shared",
+                "abandoned" if claim["abandoned"] else claim["shared"] and "shared",
                 layout.ago(claim["created_at"]),
                 claim["title"],
             )
@@ -117,6 +118,7 @@ def _member_rows(session: Session, members: list[dict[str, Any]]) -> list[tuple[
         (
             member["alias"] + " (you)" * (member["workspace_id"] == session.agent.id),
             member["role"],
+            member["cli"],
             _state(member),
             several_repos and member["repo"],
             member["branch"],
@@ -129,4 +131,5 @@ def _member_rows(session: Session, members: list[dict[str, Any]]) -> list[tuple[
 def _state(member: dict[str, Any]) -> str:
     if member["waiting_for"]:
         return f"waiting for {', '.join(member['waiting_for'])}"
-    return "active" if member["state"] == "active" else f"{member['state']}, seen {layout.ago(member['last_seen_at'])}"
+    seen = "" if member["state"] == "active" else f", seen {layout.ago(member['last_seen_at'])}"
+    return str(member["state"]).replace("_", " ") + seen

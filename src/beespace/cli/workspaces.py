@@ -10,14 +10,15 @@ import click
 
 from beespace.beads import database, following
 from beespace.beads.program import Bd
-from beespace.cli import kit, people
+from beespace.cli import kit, people, setup
 from beespace.cli.session import Session
-from beespace.client import credentials, enrolment, workspace
+from beespace.client import credentials, enrolment, project_file, workspace
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, NotFound, Refused
+from beespace.errors import BeespaceError, Refused
 
 _naming = kit.options(
     click.option("--alias", help="The agent's name. Default: the next free of alice, bob, charlie…"),
+    click.option("--no-hooks", is_flag=True, help="Configure no agent CLI."),
     click.option("--role", help="What it does, in one or two words. Default: developer."),
 )
 
@@ -26,7 +27,7 @@ _naming = kit.options(
 @_naming
 @click.option("--project", help="Join or create this project. Default: one named after the repository.")
 @click.option("--built-in-tracker", is_flag=True, help="For a repo that no longer uses bd: go on from its last state.")
-def init(session: Session, built_in_tracker: bool, **wishes: Any) -> None:
+def init(session: Session, built_in_tracker: bool, no_hooks: bool, **wishes: Any) -> None:
     """Make this checkout a workspace with its own agent. Safe to repeat."""
     identity = enrolment.init(Path.cwd(), **wishes)
     session.agent = workspace.named(identity["workspace_id"], identity["project_id"])
@@ -34,6 +35,7 @@ def init(session: Session, built_in_tracker: bool, **wishes: Any) -> None:
         _leave_bd(session)
     reading = session.catch_up()
     session.call("agent.whoami")
+    outcomes = [] if no_hooks else setup.configure_found(session, session.agent, offers_trust=True)
 
     def lines() -> Iterator[str]:
         yield f"You are {identity['alias']} ({identity['role']}) in {identity['org']}/{identity['project']}."
@@ -41,31 +43,39 @@ def init(session: Session, built_in_tracker: bool, **wishes: Any) -> None:
             yield "Issues are kept by bd."
         elif reading:
             yield f"Issues come from {reading.path}."
-        yield "Next: `beespace issue ready` for work, `beespace add-worktree` for another agent."
+        yield from setup.describe(session.agent, outcomes)
+        yield "Next: start your agent here, or run `beespace add-worktree` for another."
 
-    session.show(identity, lines)
+    session.show(identity | {"settings": [outcome._asdict() for outcome in outcomes]}, lines)
 
 
 @kit.command("add-worktree")
 @_naming
 @click.option("--branch", help="The branch to make, or to check out if it exists. Default: the alias.")
 @click.option("--path", type=click.Path(path_type=Path), help="Default: REPO-ALIAS, beside the main checkout.")
-def add_worktree(session: Session, **wishes: Any) -> None:
+def add_worktree(session: Session, no_hooks: bool, **wishes: Any) -> None:
     """Add an agent, in a new git worktree on its own branch."""
     session.call("agent.whoami")
+    wanted = project_file.load(session.agent)
     made = enrolment.add_worktree(session.agent, **wishes)
-    where = shlex.quote(made["path"])
-    session.show(made, f"{made['alias']} ({made['role']}) is ready on the branch {made['branch']}: cd {where}")
+    agent = workspace.named(made["workspace_id"], made["project_id"])
+    prepared = setup.prepare(session, session.agent, agent, wanted)
+    outcomes = [] if no_hooks else setup.configure_found(session, agent, offers_trust=False)
+
+    def lines() -> Iterator[str]:
+        if prepared["copied"]:
+            yield f"Copied {', '.join(prepared['copied'])}"
+        yield from setup.describe(agent, outcomes)
+        yield f"{made['alias']} ({made['role']}) is on the branch {made['branch']}: cd {shlex.quote(made['path'])}"
+
+    session.show(made | prepared | {"settings": [outcome._asdict() for outcome in outcomes]}, lines)
 
 
 @kit.command()
 @click.argument("alias")
 def retire(session: Session, alias: str) -> None:
     """Retire an agent and free all that it holds. Its files stay."""
-    try:
-        is_own = alias.lower() == session.agent.alias.lower()
-    except NotFound:
-        is_own = False
+    is_own = session.has_agent and alias.lower() == session.agent.alias.lower()
     hub = session.agent.connect() if is_own else people.as_person(session, None, "retire another agent")
     retired = hub.call("agent.retire", alias=alias)
     if agent := credentials.load(retired["workspace_id"]):

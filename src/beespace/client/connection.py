@@ -4,6 +4,7 @@ import errno
 import http.client
 import json
 import os
+import select
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -31,11 +32,16 @@ class Connection:
         onlooker: bool = False,
         url: str | None = None,
         patience: float = PATIENCE_SECONDS,
+        keyed: bool = True,
     ) -> None:
-        """With no `url` it is this user's own hub, which is started when needed."""
+        """With no `url` it is this user's own hub, which is started when needed.
+
+        Calls that are harmless to repeat need not be `keyed`, which saves the hub a write.
+        """
         self.has_news = False
         self._url = url
         self._patience = patience
+        self._keyed = keyed
         self._http: http.client.HTTPConnection | None = None
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         if project_id:
@@ -46,13 +52,13 @@ class Connection:
     def call(self, operation: str, /, **arguments: Any) -> Any:
         """Run an operation. Arguments that are None are left out."""
         body = _encode({name: value for name, value in arguments.items() if value is not None})
-        headers = {**self._headers, protocol.IDEMPOTENCY_HEADER: os.urandom(16).hex()}
+        headers = self._headers | ({protocol.IDEMPOTENCY_HEADER: os.urandom(16).hex()} if self._keyed else {})
         failed_at, pause, in_doubt = 0.0, 0.0, False
         while True:
             try:
                 return self._post(operation, body, headers)
             except _CutOff as cut:
-                in_doubt, limit = True, float(RETRY_SECONDS)
+                in_doubt, limit = True, 0.0 if isinstance(cut.__cause__, TimeoutError) else RETRY_SECONDS
                 error = errors.Unavailable(f"The hub broke off ({cut}). Check it with `beespace hub status`.")
             except errors.Unavailable as unavailable:
                 error, limit = unavailable, self._patience if unavailable.code == errors.Unavailable.code else 0
@@ -100,6 +106,7 @@ class Connection:
         link = self._open()
         try:
             link.request("POST", protocol.PREFIX + operation, body, headers)
+            self._await_answer(link)
             response = link.getresponse()
             answer = json.load(response)
         except (OSError, ValueError, http.client.HTTPException) as error:
@@ -109,6 +116,16 @@ class Connection:
         if response.status != 200:
             raise errors.from_json(response.status, answer)
         return answer
+
+    def _await_answer(self, link: http.client.HTTPConnection) -> None:
+        """For as long as the hub gives signs of life. An answer may rightly be slow, but a stuck hub is soon known."""
+        assert link.sock
+        poll, deadline = select.poll(), time.monotonic() + TIMEOUT_SECONDS
+        poll.register(link.sock, select.POLLIN)
+        while not poll.poll(500 * self._patience):
+            if time.monotonic() > deadline:
+                raise TimeoutError("timed out")
+            self._greet(f"{link.host}:{link.port}").close()
 
     def _open(self) -> http.client.HTTPConnection:
         if self._http is None or self._http.sock is None:

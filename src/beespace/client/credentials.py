@@ -27,6 +27,8 @@ class Agent(NamedTuple):
     git_dir: str
     role: str
     project: str
+    # The branch that work is meant for, unless beespace.toml names another.
+    base: str
     # BEADS_DIR at set-up, so that commands and the worker follow one file.
     beads_dir: str | None
 
@@ -75,13 +77,17 @@ def as_machine(project_id: str | None = None, url: str | None = None, patience: 
 
 
 def as_person(project_id: str | None, purpose: str) -> Connection:
+    require_person(purpose)
+    return Connection(_owner_token("person"), project_id=project_id)
+
+
+def require_person(purpose: str) -> None:
     if is_beneath_agent_cli():
         raise Forbidden(
             f"Only a person can {purpose}, and this command runs beneath an agent. "
             "Ask with `beespace escalate`, or run it in a terminal of your own.",
             code="needs_person",
         )
-    return Connection(_owner_token("person"), project_id=project_id)
 
 
 def ensure_owner_token(kind: str) -> str:

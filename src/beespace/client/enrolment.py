@@ -166,6 +166,7 @@ def _register(
         git_dir=str(place.git_dir),
         role=identity["role"],
         project=identity["project"],
+        base=git.default_branch(place.root) or (elder.base if elder else git.branch(place.main_root) or "HEAD"),
         beads_dir=os.path.abspath(chosen)
         if (chosen := os.environ.get("BEADS_DIR"))
         else (elder.beads_dir if elder else None),

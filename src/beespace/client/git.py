@@ -1,6 +1,7 @@
 """Asking git about a repository."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from beespace.errors import BeespaceError, NotFound
 
 # Set inside git's own hooks, these would point every command at that one repository.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_OURS = b"# Beespace\n"
 
 
 class GitError(BeespaceError):
@@ -102,6 +104,26 @@ def origin(root: Path) -> str | None:
     return None
 
 
+def default_branch(root: Path) -> str | None:
+    found = ask(root, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    return found and found.removeprefix("refs/remotes/origin/")
+
+
+def tip(root: Path, branch: str) -> str | None:
+    """The commit of a branch: the origin's if this checkout's is missing or only behind it."""
+    names = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+    local, remote = (ask(root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}") for name in names)
+    if local and remote and local != remote and ask(root, "merge-base", local, remote) == local:
+        return remote
+    return local or remote
+
+
+def tracks(root: Path, file: Path) -> bool:
+    """Whether the file, or what it links to, is in the index."""
+    inside = [str(path.relative_to(root)) for path in (file, file.resolve()) if path.is_relative_to(root)]
+    return bool(ask(root, "--literal-pathspecs", "ls-files", "--", *inside))
+
+
 def exclude(place: Checkout, pattern: str) -> None:
     """Hide a file from git in every worktree, without touching anything tracked."""
     file = place.common_dir / "info" / "exclude"
@@ -109,4 +131,10 @@ def exclude(place: Checkout, pattern: str) -> None:
     if pattern.encode() not in content.splitlines():
         file.parent.mkdir(exist_ok=True)
         with file.open("ab") as stream:
-            stream.write(b"\n" * (content[-1:] not in (b"", b"\n")) + pattern.encode() + b"\n")
+            stream.write(b"\n" * (content[-1:] not in (b"", b"\n")) + _OURS + pattern.encode() + b"\n")
+
+
+def unexclude(place: Checkout) -> None:
+    file = place.common_dir / "info" / "exclude"
+    if file.exists():
+        file.write_bytes(re.sub(_OURS + rb".*\n", b"", file.read_bytes()))

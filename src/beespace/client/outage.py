@@ -14,7 +14,7 @@ def begin(agent: Agent, error: Unavailable, meanwhile: str) -> str | None:
     """The warning, unless this agent has had it."""
     if _mark(agent).exists():
         return None
-    home.open_private(_mark(agent)).close()
+    home.touch(_mark(agent))
     return f"Warning: the hub is unreachable. {error.details.get('cause', error.message)} Meanwhile, {meanwhile}"
 
 

@@ -13,7 +13,7 @@ def scopes(agent: Agent, typed: Iterable[str]) -> dict[str, Any]:
     """Scopes, and the folder that they start from. As with git, that is the current one."""
     root = _checkout(agent)
     directory = inside(root, Path.cwd()) or "."
-    return {"scopes": [_scope(root, directory, text) for text in typed], "directory": directory}
+    return {"scopes": [from_root(root, directory, text) for text in typed], "directory": directory}
 
 
 def inside(root: Path, path: Path) -> str | None:
@@ -31,7 +31,7 @@ def _checkout(agent: Agent) -> Path:
     return here.root if here and here.repo_id == agent.repo_id else agent.root
 
 
-def _scope(root: Path, directory: str, text: str) -> str:
+def from_root(root: Path, directory: str, text: str) -> str:
     is_folder = text.endswith("/") or os.path.isdir(root / directory / text)
     if text.startswith("/") and (found := inside(root, Path(text))):
         text = os.path.relpath(found, directory)

@@ -11,11 +11,11 @@ from beespace.errors import NotFound, Refused
 MARKER = ".beespace"
 
 
-def current() -> Agent:
+def current(directory: Path | None = None) -> Agent:
     """The agent that BEESPACE_AGENT names, else that of the workspace we are in."""
     if alias := os.environ.get("BEESPACE_AGENT"):
         return named(alias)
-    root = find_root(Path.cwd())
+    root = find_root(directory or Path.cwd())
     if root is None:
         raise NotFound("This is no Beespace workspace. Run `beespace init` in a git repository.", code="no_workspace")
     if agent := owner(root):

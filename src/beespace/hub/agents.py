@@ -82,6 +82,7 @@ def register(call: Call, request: Register) -> Identity:
             project_id=call.project_id,
             machine_id=call.caller.machine_id,
             is_default=request.is_default,
+            is_busy=False,
             created_at=call.now,
         )
         call.emit("agent_joined", alias=alias, role=values["role"])

@@ -39,11 +39,20 @@ class Caller:
     onlooker: bool = False
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """The settings that rules depend on."""
+
+    keep_events: int
+    grace_seconds: int
+
+
 @dataclass
 class Call:
     transaction: Transaction
     caller: Caller
     now: int
+    tuning: Tuning
     own_row: Row | None = None
 
     @property
@@ -100,7 +109,7 @@ class Call:
 
     def as_hub(self) -> "Call":
         """The same call, for changes that the caller only reports and did not make."""
-        return Call(self.transaction, Caller(Kind.HUB, self.caller.org_id, self.project_id), self.now)
+        return Call(self.transaction, Caller(Kind.HUB, self.caller.org_id, self.project_id), self.now, self.tuning)
 
 
 def new_id() -> str:

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Invalid, NotFound, Refused
-from beespace.hub import agents, messages, presence, waits
+from beespace.hub import agents, mail, messages, presence, waits
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso
 from beespace.hub.fields import Body, Name
@@ -23,7 +23,7 @@ OPENING_WAIT_SECONDS = 300
 EXTENSION_SECONDS = 300
 
 _stored = schema.messages
-_UNREAD = messages.UNSETTLED.where(_stored.c.kind == "chat").order_by(deliveries.c.seq)
+_UNREAD = messages.UNSETTLED.where(_stored.c.kind == "chat", deliveries.c.read_at.is_(None)).order_by(deliveries.c.seq)
 
 Seconds = Annotated[float, Field(ge=0, le=waits.LONGEST // SECOND)]
 
@@ -39,6 +39,7 @@ class Say(With):
 class Ask(Say):
     wait_seconds: Seconds | None = None
     start_conversation: bool = False
+    unless_queued: bool = Field(default=False, description="Don't wait if none of them is there to see it.")
 
 
 class Said(TypedDict):
@@ -57,7 +58,8 @@ class Outcome(TypedDict):
 
 
 class Asked(Said, Outcome):
-    away: list[str]
+    # For each of them: now, waking or queued.
+    reach: dict[str, str]
 
 
 @operation("chat.say", AGENTS, writes=True)
@@ -71,15 +73,18 @@ def ask(call: Call, request: Ask) -> Asked:
     """Send and begin to wait, unless nobody could answer because they are waiting too."""
     others = _others(call, request)
     # Whoever has not seen the question that they are being waited on for is not answering it: the two crossed.
-    unseen = {row.sender_id for row in _unread_from(call, _ids(others)) if not _was_shown(call, row)}
+    unseen = {row.sender_id for row in _unread_from(call, _ids(others)) if not messages.was_shown(call, row)}
     crossed = unseen & {wait.agent_id for wait in waits.on_caller(call, unseen)}
-    said = _say(call, others, request.body)
+    said = _say(call, others, request.body, is_question=True)
+    reach = {agent.alias: presence.reach(call, agent) for agent in others}
     if crossed:
         outcome = _outcome(cycle=[call.agent.alias, *(a.alias for a in others if a.id in crossed), call.agent.alias])
+    elif request.unless_queued and set(reach.values()) == {"queued"}:
+        outcome = _outcome()
     else:
         default = OPENING_WAIT_SECONDS if request.start_conversation else WAIT_SECONDS
         outcome = _begin(call, others, default if request.wait_seconds is None else request.wait_seconds)
-    return {**said, **outcome, "away": [agent.alias for agent in others if presence.state(call, agent) != "active"]}
+    return {**said, **outcome, "reach": reach}
 
 
 class Listen(With):
@@ -90,7 +95,7 @@ class Listen(With):
 def listen(call: Call, request: Listen) -> Outcome:
     """Take the oldest word from these agents that was not shown yet, or begin to wait for one."""
     others = _others(call, request)
-    if unseen := [row for row in _unread_from(call, _ids(others)) if not _was_shown(call, row)]:
+    if unseen := [row for row in _unread_from(call, _ids(others)) if not messages.was_shown(call, row)]:
         return _outcome(reply=messages.view(unseen[0]))
     return _begin(call, others, request.wait_seconds)
 
@@ -132,7 +137,21 @@ def heard(call: Call, request: Heard) -> None:
     """Record that a reply was shown. It is read, and so is what its sender said while one waited."""
     for reply in messages.received(call, [messages.seq_of(request.id)]):
         before = _unread_from(call, [reply.sender_id])
-        messages.advance(call, [reply.seq, *(row.seq for row in before if _was_shown(call, row))], "read")
+        messages.advance(call, [reply.seq, *(row.seq for row in before if messages.was_shown(call, row))], "read")
+
+
+class Reply(Request):
+    id: MessageId
+    body: Body
+
+
+@operation("chat.reply", AGENTS, writes=True)
+def reply_to(call: Call, request: Reply) -> Said:
+    """Answer the sender of a message, which also acknowledges it."""
+    (asked,) = mail.ack(call, mail.Mark(ids=[request.id]))
+    if asked["from_kind"] != "agent":
+        raise Refused(f"{request.id} is from no agent, so it takes no reply. To reach a person, `beespace escalate`.")
+    return _say(call, _others(call, With(to=[agents.find(call, asked["from"]).alias])), request.body)
 
 
 class Extend(With):
@@ -225,19 +244,14 @@ def _unread_from(call: Call, sender_ids: Sequence[str]) -> Sequence[Row]:
     return call.rows(_UNREAD.where(_stored.c.sender_id.in_(sender_ids)), agent=call.agent.id)
 
 
-def _was_shown(call: Call, row: Row) -> bool:
-    return bool(row.delivered_at or (call.caller.onlooker and row.previewed_at))
-
-
-def _post(call: Call, others: Sequence[Row], body: str) -> int:
+def _post(call: Call, others: Sequence[Row], body: str, *, is_question: bool = False) -> int:
     draft = Draft("chat", ", ".join(agent.alias for agent in others), body, thread=_thread(call, others))
-    return messages.post(call, _ids(others), draft)
+    return messages.post(call, _ids(others), draft, is_question=is_question)
 
 
-def _say(call: Call, others: Sequence[Row], body: str) -> Said:
-    answered = [row.seq for row in _unread_from(call, _ids(others)) if _was_shown(call, row)]
-    messages.advance(call, answered, "read")
-    seq = _post(call, others, body)
+def _say(call: Call, others: Sequence[Row], body: str, *, is_question: bool = False) -> Said:
+    messages.settle_chat(call, _ids(others))
+    seq = _post(call, others, body, is_question=is_question)
     waits.answer(call, _ids(others), seq, _thread(call, others))
     return Said(id=messages.message_id(seq), to=[agent.alias for agent in others])
 

@@ -12,7 +12,7 @@ from beespace.hub.clock import iso, span
 from beespace.hub.store.schema import agents, claims, issues
 
 _HELD = (
-    sa.select(claims, agents.c.alias, agents.c.last_seen_at)
+    sa.select(claims, *agents.c["alias", "last_seen_at", "abandons_at"])
     .join(agents)
     .where(claims.c.project_id == sa.bindparam("project"))
     .order_by(claims.c.reason.is_not(None), claims.c.created_at)
@@ -31,6 +31,7 @@ class Claim(TypedDict):
     title: str | None
     alias: str
     shared: bool
+    abandoned: bool
     reason: str | None
     created_at: str
 
@@ -49,6 +50,7 @@ def in_project(call: Call) -> list[Claim]:
             title=row.title,
             alias=row.alias,
             shared=row.reason is not None,
+            abandoned=_is_abandoned(call, row),
             reason=row.reason,
             created_at=iso(row.created_at),
         )
@@ -62,6 +64,10 @@ def take(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = 
     if any(holder.agent_id == call.agent.id for holder in held):
         return held
     guard(call, issue_id, jump_in, outsider)
+    for holder in (holder for holder in held if _is_abandoned(call, holder)):
+        held, outsider = leave(call, issue_id, holder.agent_id), None
+        text = f"{call.actor} took over {issue_id}, as your session had ended. Tell them of any work that you left."
+        messages.notify(call, [holder.agent_id], text, issue_id)
     reason = jump_in if held else None
     call.change(
         _ADD, project_id=call.project_id, issue_id=issue_id, agent_id=call.agent.id, reason=reason, created_at=call.now
@@ -98,9 +104,9 @@ def guard(call: Call, issue_id: str, jump_in: str | None, outsider: str | None =
     is_holder = any(holder.agent_id == call.caller.agent_id for holder in held)
     if call.own_row is None or is_holder or jump_in:
         return
-    if held:
-        raise refusal(call, issue_id, held)
-    if outsider:
+    if present := [holder for holder in held if not _is_abandoned(call, holder)]:
+        raise refusal(call, issue_id, present)
+    if outsider and not held:
         raise _refusal_for_outsider(issue_id, outsider)
 
 
@@ -127,6 +133,17 @@ def end(call: Call, issue_id: str, why: str) -> None:
     messages.notify(call, others, f"Your claim on {issue_id} has ended: {why}.", issue_id)
 
 
+def abandoned(call: Call) -> dict[str, str]:
+    """The issues whose holders are all gone, with who held each."""
+    rows = call.rows(_HELD, project=call.project_id)
+    kept = {row.issue_id for row in rows if not _is_abandoned(call, row)}
+    return {row.issue_id: row.alias for row in reversed(rows) if row.issue_id not in kept}
+
+
+def _is_abandoned(call: Call, holder: Row) -> bool:
+    return bool(holder.abandons_at and holder.abandons_at <= call.now and holder.agent_id != call.caller.agent_id)
+
+
 def held_by(call: Call, agent_id: str) -> list[str]:
     return [row.issue_id for row in call.rows(sa.select(claims.c.issue_id).filter_by(agent_id=agent_id))]
 
@@ -135,6 +152,8 @@ def refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
     winner = held[0]
     silence = call.now - winner.last_seen_at
     heard = f"silent for {span(silence)}" if silence >= presence.ACTIVE_FOR else "active now"
+    if winner.abandons_at:
+        heard = f"gone, so it is free in {span(winner.abandons_at - call.now)} unless they come back"
     sharers = "".join(f", with {holder.alias}" for holder in held[1:])
     since = span(call.now - winner.created_at)
     return Refused(

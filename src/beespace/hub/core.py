@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from beespace import protocol
 from beespace.errors import Forbidden
 from beespace.hub import events, housekeeping, news, presence, receipts, tokens
-from beespace.hub.call import Call, Caller, Kind
+from beespace.hub.call import Call, Caller, Kind, Tuning
 from beespace.hub.clock import SECOND, Clock, system_clock
 from beespace.hub.operation import NotYet, Operation, Request
 from beespace.hub.store.database import READERS, Database
@@ -37,10 +37,10 @@ class Answer:
 
 
 class Hub:
-    def __init__(self, database: Database, *, keep_events: int, clock: Clock = system_clock) -> None:
+    def __init__(self, database: Database, tuning: Tuning, clock: Clock = system_clock) -> None:
         self.database = database
         self.clock = clock
-        self.keep_events = keep_events
+        self.tuning = tuning
         self._callers: dict[str, Caller] = {}
         self._wakeups = Wakeups(database)
         self._closing = False
@@ -112,11 +112,14 @@ class Hub:
         """Do what falls due with time alone."""
         for project in await self._look(housekeeping.projects_to_tidy):
             caller = Caller(Kind.HUB, project.org_id, project.id)
-            await self._write(caller, lambda call: housekeeping.tidy(call, self.keep_events))
+            await self._write(caller, housekeeping.tidy)
 
     async def _keep_house(self) -> None:
         while True:
+            before = self.clock()
             await asyncio.sleep(HOUSEKEEPING_SECONDS)
+            if self.clock() - before > 2 * HOUSEKEEPING_SECONDS * SECOND:
+                continue  # The machine slept. Let its worker say so before anything lapses.
             try:
                 await self.tidy()
             except Exception:
@@ -137,14 +140,14 @@ class Hub:
             while True:
                 woken.clear()
                 answer, pending, stale = await self._read(caller, attempt)
-                if stale:
+                if stale and caller.project_id:
                     self._write_aside(caller, presence.touch)
                 if pending is None or self._closing or self.clock() >= limit:
                     return answer
                 await _woken_within(woken, (min(pending.until, limit) - self.clock()) / SECOND)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
-        return Call(transaction, caller, self.clock(), tokens.standing(transaction.db, caller))
+        return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction.db, caller))
 
     def _write(self, caller: Caller, work: Callable[[Call], T]) -> asyncio.Future[T]:
         return self._writer.submit(

@@ -65,9 +65,11 @@ def after(call: Call, seq: int) -> list[Event]:
     return found
 
 
-def forget_old(call: Call, keep: int) -> None:
+def forget_old(call: Call) -> None:
     newest = call.transaction.next_seq - 1
-    call.change(events.delete().where(events.c.project_id == call.project_id, events.c.seq <= newest - keep))
+    call.change(
+        events.delete().where(events.c.project_id == call.project_id, events.c.seq <= newest - call.tuning.keep_events)
+    )
 
 
 def _log(call: Call) -> sa.Select[*tuple[Any, ...]]:

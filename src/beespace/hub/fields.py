@@ -10,7 +10,7 @@ HUB_NAME = "beespace"
 EVERYONE = ("all", "everyone", "broadcast")
 
 
-def _shaped(pattern: str, advice: str) -> AfterValidator:
+def shaped(pattern: str, advice: str) -> AfterValidator:
     shape = re.compile(pattern)
 
     def check(text: str) -> str:
@@ -48,18 +48,18 @@ def _message(text: str) -> str:
 
 Alias = Annotated[
     str,
-    _shaped(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "use 1 to 64 letters, digits, _ or -, starting with a letter or digit"),
+    shaped(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "use 1 to 64 letters, digits, _ or -, starting with a letter or digit"),
     AfterValidator(_unreserved),
 ]
 Role = Annotated[
     str,
     StringConstraints(strip_whitespace=True, to_lower=True, max_length=50),
-    _shaped(r"[a-z0-9][a-z0-9_-]*( [a-z0-9][a-z0-9_-]*)?", "use one or two words of letters, digits, _ or -"),
+    shaped(r"[a-z0-9][a-z0-9_-]*( [a-z0-9][a-z0-9_-]*)?", "use one or two words of letters, digits, _ or -"),
 ]
 ProjectName = Annotated[
     str,
     StringConstraints(to_lower=True),
-    _shaped(r"[a-z0-9][a-z0-9._-]{0,63}", "use 1 to 64 letters, digits, ., _ or -, starting with a letter or digit"),
+    shaped(r"[a-z0-9][a-z0-9._-]{0,63}", "use 1 to 64 letters, digits, ., _ or -, starting with a letter or digit"),
 ]
 TokenHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Path = Annotated[str, StringConstraints(min_length=1, max_length=4096)]

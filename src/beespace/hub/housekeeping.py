@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import escalations, events, receipts, reservations, waits
+from beespace.hub import edits, escalations, events, receipts, reservations, waits
 from beespace.hub.call import Call, Row
 from beespace.hub.store.schema import projects
 
@@ -13,9 +13,10 @@ def projects_to_tidy(db: sa.Connection) -> Sequence[Row]:
     return db.execute(sa.select(projects.c.id, projects.c.org_id)).all()
 
 
-def tidy(call: Call, keep_events: int) -> None:
+def tidy(call: Call) -> None:
     reservations.expire(call)
     escalations.expire(call)
     waits.forget_old(call)
     receipts.forget_old(call)
-    events.forget_old(call, keep_events)
+    events.forget_old(call)
+    edits.forget_old(call)

@@ -21,7 +21,7 @@ Priority = Literal["low", "normal", "high", "urgent"]
 State = Literal["queued", "delivered", "read", "acked"]
 
 RECEIVED = (
-    sa.select(messages, *deliveries.c["previewed_at", "delivered_at", "read_at", "acked_at"])
+    sa.select(messages, *deliveries.c["is_question", "previewed_at", "delivered_at", "read_at", "acked_at"])
     .join(deliveries, (messages.c.project_id == deliveries.c.project_id) & (messages.c.seq == deliveries.c.seq))
     .where(deliveries.c.agent_id == sa.bindparam("agent"))
 )
@@ -49,6 +49,7 @@ Message = TypedDict(
         "subject": str | None,
         "body": str,
         "requires_ack": bool,
+        "needs_answer": bool,
         "state": State | None,
         "created_at": str,
         "read_at": str | None,
@@ -70,7 +71,7 @@ class Draft:
     requires_ack: bool = False
 
 
-def post(call: Call, recipient_ids: Collection[str], draft: Draft) -> int:
+def post(call: Call, recipient_ids: Collection[str], draft: Draft, *, is_question: bool = False) -> int:
     # The log is open to the whole project, so it says who wrote to whom but not what.
     seq = call.emit(f"{draft.kind}_sent", draft.issue_id, to=draft.audience or None, category=draft.category)
     call.change(
@@ -84,7 +85,9 @@ def post(call: Call, recipient_ids: Collection[str], draft: Draft) -> int:
         created_at=call.now,
     )
     delivery = {"project_id": call.project_id, "seq": seq, "requires_ack": draft.requires_ack, "leased_until": 0}
-    call.db.execute(_DELIVER, [{**delivery, "agent_id": agent_id} for agent_id in recipient_ids])
+    call.db.execute(
+        _DELIVER, [{**delivery, "agent_id": agent_id, "is_question": is_question} for agent_id in recipient_ids]
+    )
     for agent_id in recipient_ids:
         call.wake(agent_id)
     return seq
@@ -118,13 +121,25 @@ def advance(call: Call, seqs: Sequence[int], to: State) -> None:
 
     values = stamp("previewed_at" if call.caller.onlooker else "delivered_at")
     if to == "read":
-        unless_required = sa.case((deliveries.c.requires_ack, None), else_=call.now)
+        unless_required = sa.case((deliveries.c.requires_ack | deliveries.c.is_question, None), else_=call.now)
         values |= stamp("read_at") | {"settled_at": sa.func.coalesce(deliveries.c.settled_at, unless_required)}
     elif to == "acked":
         values |= stamp("read_at") | stamp("acked_at") | stamp("settled_at")
     for batch in batches(seqs):
         own = (deliveries.c.agent_id == call.agent.id) & deliveries.c.seq.in_(batch)
         call.change(deliveries.update().where(own).values(values))
+
+
+def settle_chat(call: Call, sender_ids: Collection[str]) -> None:
+    """The caller has written to these agents, which answers all of their chat that it had been shown."""
+    rows = call.rows(
+        UNSETTLED.where(messages.c.kind == "chat", messages.c.sender_id.in_(sender_ids)), agent=call.agent.id
+    )
+    advance(call, [row.seq for row in rows if was_shown(call, row)], "acked")
+
+
+def was_shown(call: Call, row: Row) -> bool:
+    return bool(row.delivered_at or (call.caller.onlooker and row.previewed_at))
 
 
 def message_id(seq: int) -> str:
@@ -159,6 +174,7 @@ def view(row: Row) -> Message:
         "subject": row.subject,
         "body": row.body,
         "requires_ack": row.requires_ack,
+        "needs_answer": is_received and row.is_question and not row.acked_at,
         "state": state_of(row) if is_received else None,
         "created_at": iso(row.created_at),
         "read_at": iso_or_none(row.read_at) if is_received else None,

@@ -4,20 +4,25 @@ A surface takes them, shows them and confirms. Taking leases them, so that comma
 once; if no confirmation comes, the lease runs out and they are news again.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.hub import messages
-from beespace.hub.call import Call
+from beespace import protocol
+from beespace.hub import messages, presence
+from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND
 from beespace.hub.messages import Message, MessageIds
-from beespace.hub.operation import AGENTS, Nothing, Request, operation
+from beespace.hub.operation import AGENTS, Request, operation
 from beespace.hub.store.schema import deliveries
 
 LEASE = 10 * SECOND
-MOST_AT_ONCE = 10
+_MOST_AT_ONCE = 50
+# In characters. Codex cuts what a hook adds at about 10,000.
+_ROOM = 6000
 
 _FOR_AGENT = sa.select(deliveries.c.seq).where(
     deliveries.c.agent_id == sa.bindparam("agent"),
@@ -34,15 +39,29 @@ class News(TypedDict):
     more: int
 
 
+class Take(Request):
+    unless_hooked: bool = Field(
+        default=False, description="Leave it to the agent's hooks, if they run: the caller may be a subagent."
+    )
+
+
 @operation("news.take", AGENTS, writes=True)
-def take(call: Call, request: Nothing) -> News:
+def take(call: Call, request: Take) -> News:
     """The oldest messages not yet shown. Confirm them once they are."""
+    if request.unless_hooked and presence.live_sessions(call, call.agent.id):
+        return News(messages=[], more=0)
     query = _FOR_ONLOOKER if call.caller.onlooker else _FOR_AGENT
     seqs = [row.seq for row in call.rows(query.order_by(deliveries.c.seq), agent=call.agent.id, now=call.now)]
-    taken = seqs[:MOST_AT_ONCE]
-    if taken and not call.caller.onlooker:
-        lease(call, call.agent.id, taken)
-    return News(messages=[messages.view(row) for row in messages.received(call, taken)], more=len(seqs) - len(taken))
+    rows = helping(messages.received(call, seqs[:_MOST_AT_ONCE]))
+    if rows and not call.caller.onlooker:
+        lease(call, call.agent.id, [row.seq for row in rows])
+    return News(messages=[messages.view(row) for row in rows], more=len(seqs) - len(rows))
+
+
+def helping(rows: Sequence[Row]) -> list[Row]:
+    """As many as a model should get at once. Surfaces cut a long message, so that counts only in part."""
+    sizes = itertools.accumulate(100 + min(len(row.body), protocol.LONGEST_NEWS) for row in rows)
+    return [row for row, size in zip(rows, sizes, strict=True) if size <= _ROOM]
 
 
 class Confirm(Request):

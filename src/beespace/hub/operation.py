@@ -80,7 +80,7 @@ def explain(error: ValidationError) -> str:
     """The first few faults in plain words, without echoing the input, which may be huge."""
     faults = []
     for fault in error.errors(include_input=False)[:3]:
-        place = ".".join(str(part)[:40] for part in fault["loc"] if isinstance(part, str))
+        place = ".".join(str(part)[:40] for part in fault["loc"])
         message = fault["msg"].removeprefix("Value error, ")
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults) + "."

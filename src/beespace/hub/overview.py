@@ -22,6 +22,7 @@ class Member(TypedDict):
     display_name: str | None
     role: str
     state: str
+    cli: str | None
     repo: str
     branch: str | None
     path: str
@@ -35,16 +36,18 @@ class Member(TypedDict):
 def who(call: Call, request: Who) -> list[Member]:
     """The project's agents."""
     repos, held, waiting = projects.repo_names(call), claims.in_project(call), waits.current(call)
-    members = []
+    members, running = [], presence.live_sessions(call)
     for agent in agents.live(call):
         waiting_for = sorted({wait.target for wait in waiting if wait.agent_id == agent.id})
+        own = [session for session in running if session.agent_id == agent.id]
         members.append(
             Member(
                 workspace_id=agent.id,
                 alias=agent.alias,
                 display_name=agent.display_name,
                 role=agent.role,
-                state="waiting" if waiting_for else presence.state(call, agent),
+                state="waiting" if waiting_for and not agent.abandons_at else presence.state(call, agent, own),
+                cli=own[0].cli if own else None,
                 repo=repos[agent.repo_id],
                 branch=agent.branch,
                 path=agent.path,
@@ -57,7 +60,7 @@ def who(call: Call, request: Who) -> list[Member]:
     return [
         member
         for member in members
-        if not (request.online_only and member["state"] == "offline")
+        if not (request.online_only and member["state"] in ("offline", "gone"))
         and (request.role or member["role"]).lower() == member["role"]
     ]
 

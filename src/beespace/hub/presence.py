@@ -1,34 +1,65 @@
-"""When each agent was last heard from."""
+"""What each agent is doing, as far as its commands and its sessions tell."""
+
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from beespace.hub import reservations
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import MINUTE, SECOND
-from beespace.hub.store.schema import agents
+from beespace.hub.store.schema import agents, sessions
 
 # Noting every request would turn each read into a write.
 _RESOLUTION = 10 * SECOND
 ACTIVE_FOR = 5 * MINUTE
 ONLINE_FOR = 30 * MINUTE
+# A session that was held at its stop is at work again.
+WORKING = ("working", "held")
 
-_TOUCH = agents.update().where(agents.c.id == sa.bindparam("agent")).values(last_seen_at=sa.bindparam("now"))
+_TOUCH = (
+    agents.update()
+    .where(agents.c.id == sa.bindparam("agent"))
+    .values(last_seen_at=sa.bindparam("now"), abandons_at=None)
+)
+_LATEST_FIRST = sa.select(sessions).order_by(sessions.c.updated_at.desc())
+_OF_AGENT = _LATEST_FIRST.where(sessions.c.agent_id == sa.bindparam("key"))
+_OF_PROJECT = _LATEST_FIRST.where(sessions.c.project_id == sa.bindparam("key"))
 
 
 def is_stale(call: Call, *, acts: bool = False) -> bool:
     """Whether this call is a sign of life that is worth writing down. An onlooker gives one only by acting."""
     if call.own_row is None or (call.caller.onlooker and not acts):
         return False
-    return bool(call.now - call.agent.last_seen_at >= _RESOLUTION)
+    return bool(call.agent.abandons_at or call.now - call.agent.last_seen_at >= _RESOLUTION)
 
 
 def touch(call: Call) -> None:
     call.change(_TOUCH, agent=call.agent.id, now=call.now)
-    reservations.renew(call)
+    reservations.renew(call, call.agent)
 
 
-def state(call: Call, agent: Row) -> str:
+def live_sessions(call: Call, agent_id: str | None = None) -> list[Row]:
+    """The latest first. One whose process is not watched may have ended unnoticed, so it counts only for a while."""
+    query, key = (_OF_AGENT, agent_id) if agent_id else (_OF_PROJECT, call.project_id)
+    return [row for row in call.rows(query, key=key) if row.process or call.now - row.updated_at < ONLINE_FOR]
+
+
+def state(call: Call, agent: Row, own_sessions: Sequence[Row]) -> str:
+    is_calling = agent.id == call.caller.agent_id and not call.caller.onlooker
+    if own_sessions:
+        return "active" if is_calling or own_sessions[0].state in WORKING else str(own_sessions[0].state)
+    if agent.abandons_at and not is_calling:
+        return "gone"
     silence = call.now - agent.last_seen_at
-    if silence < ACTIVE_FOR or (agent.id == call.caller.agent_id and not call.caller.onlooker):
+    if silence < ACTIVE_FOR or is_calling:
         return "active"
     return "idle" if silence < ONLINE_FOR else "offline"
+
+
+def reach(call: Call, agent: Row) -> str:
+    """How a question gets to an agent: at its next tool (`now`), by `waking` it, or whenever it comes back."""
+    own = live_sessions(call, agent.id)
+    found = state(call, agent, own)
+    if found == "finished" and own[0].can_wake:
+        return "waking"
+    return "now" if found == "active" else "queued"

@@ -19,9 +19,15 @@ from beespace.hub.store.schema import reservations
 
 DEFAULT_TTL_SECONDS = 30 * 60
 MAX_TTL_SECONDS = 7 * 24 * 3600
+_ENDED = "your session had ended"
 
-_HELD = sa.select(reservations, schema.agents.c.alias).join(schema.agents)
-_IN_FORCE = _HELD.where(reservations.c.expires_at > sa.bindparam("now"))
+_HELD = sa.select(reservations, *schema.agents.c["alias", "is_busy", "abandons_at"]).join(schema.agents)
+_NOW: sa.BindParameter[int] = sa.bindparam("now")
+# A busy holder may go long without a command, in one tool or with its laptop asleep. That costs it nothing.
+_IS_IN_FORCE = ((reservations.c.expires_at > _NOW) | schema.agents.c.is_busy) & (
+    schema.agents.c.abandons_at.is_(None) | (schema.agents.c.abandons_at > _NOW)
+)
+_IN_FORCE = _HELD.where(_IS_IN_FORCE)
 _IN_SPACE = _IN_FORCE.where(reservations.c.space == sa.bindparam("space"))
 _NEAR = sa.union_all(
     _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
@@ -36,7 +42,7 @@ _ADD = reservations.insert()
 _REMOVE = reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True)))
 _RENEW = (
     reservations.update()
-    .where(reservations.c.agent_id == sa.bindparam("agent"), reservations.c.expires_at > sa.bindparam("now"))
+    .where(reservations.c.agent_id == sa.bindparam("agent"), reservations.c.expires_at > sa.bindparam("after"))
     .values(expires_at=reservations.c.ttl + sa.bindparam("now"))
 )
 
@@ -154,21 +160,38 @@ def listing(call: Call, request: Listing) -> list[Reservation]:
     return _views(call, [row for row in rows if row.scope.startswith(request.prefix or "")])
 
 
-def overlapping(call: Call, scope: str, comparer: globs.Comparer) -> list[Row]:
+def overlapping(call: Call, scope: str, comparer: globs.Comparer, *, is_path: bool = False) -> list[Row]:
     """The reservations in force that could match the same thing as `scope`, in the caller's repo."""
     stem = globs.stem(scope)
     above = list(itertools.accumulate((f"{name}/" for name in stem.split("/")[:-1]), initial=""))[:-1]
-    near = call.rows(_NEAR, space=_space(call, scope), now=call.now, above=above, stem=stem, beyond=stem + "\U0010ffff")
+    near = call.rows(
+        _NEAR,
+        space=call.agent.repo_id if is_path else _space(call, scope),
+        now=call.now,
+        above=above,
+        stem=stem,
+        beyond=stem + "\U0010ffff",
+    )
     return [held for held in near if comparer.overlap(scope, held.scope)]
 
 
-def renew(call: Call) -> None:
-    call.change(_RENEW, agent=call.agent.id, now=call.now)
+def renew(call: Call, agent: Row) -> None:
+    if agent.abandons_at and agent.abandons_at <= call.now:  # Others may have taken its place since.
+        _take_away(call, call.rows(_OWN, agent=agent.id), _ENDED)
+    else:
+        call.change(_RENEW, agent=agent.id, now=call.now, after=0 if agent.is_busy else call.now)
+
+
+def postpone(call: Call, agent_id: str, pause: int) -> None:
+    """Give back the time that an agent's machine slept."""
+    own = reservations.update().where(reservations.c.agent_id == agent_id, reservations.c.expires_at > call.now - pause)
+    call.change(own.values(expires_at=reservations.c.expires_at + pause))
 
 
 def expire(call: Call) -> None:
-    due = _HELD.where(reservations.c.project_id == call.project_id, reservations.c.expires_at <= call.now)
-    _take_away(call, call.rows(due), "it lapsed while you were silent")
+    due = call.rows(_HELD.where(reservations.c.project_id == call.project_id, ~_IS_IN_FORCE), now=call.now)
+    _take_away(call, [held for held in due if held.abandons_at], _ENDED)
+    _take_away(call, [held for held in due if not held.abandons_at], "it lapsed while you were silent")
 
 
 def free_issue(call: Call, issue_id: str, why: str) -> None:
@@ -194,9 +217,13 @@ def _remove(call: Call, held: Sequence[Row]) -> None:
         call.change(_REMOVE, ids=[row.id for row in batch])
 
 
+def _expiry(call: Call, held: Row) -> int:
+    return int(call.now + held.ttl if held.is_busy else held.expires_at)
+
+
 def _is_renewal(call: Call, earlier: Row | None, shared: bool) -> bool:
     # A renewal asks for nothing new, so it stands even where someone has jumped in since.
-    return earlier is not None and earlier.expires_at > call.now and (shared or not earlier.shared)
+    return earlier is not None and _expiry(call, earlier) > call.now and (shared or not earlier.shared)
 
 
 def _space(call: Call, scope: str) -> str:
@@ -223,7 +250,7 @@ def _refusal(call: Call, clashes: list[tuple[str, Row]], asked: int) -> Refused:
     for scope, held in clashes[:5]:
         what = "is reserved" if scope == held.scope else f"overlaps {held.scope}, reserved"
         purpose = f" for {held.issue_id}" if held.issue_id else ""
-        lines.append(f"{scope} {what} by {held.alias}{purpose} ({span(held.expires_at - call.now)} left).")
+        lines.append(f"{scope} {what} by {held.alias}{purpose} ({span(_expiry(call, held) - call.now)} left).")
     if len(clashes) > 5:
         lines.append(f"And {len(clashes) - 5} more.")
     if asked > 1:
@@ -232,7 +259,9 @@ def _refusal(call: Call, clashes: list[tuple[str, Row]], asked: int) -> Refused:
     lines.append(
         f'Work on other files, ask (beespace chat send-and-wait {holder} "…"), or repeat with --jump-in "reason".'
     )
-    holders = [{"scope": held.scope, "alias": held.alias, "expires_at": iso(held.expires_at)} for _, held in clashes]
+    holders = [
+        {"scope": held.scope, "alias": held.alias, "expires_at": iso(_expiry(call, held))} for _, held in clashes
+    ]
     return Refused("\n".join(lines), code="reserved", holder=holder, holders=holders[:50])
 
 
@@ -248,7 +277,7 @@ def _views(call: Call, rows: Sequence[Row]) -> list[Reservation]:
             issue_id=row.issue_id,
             reason=row.reason,
             created_at=iso(row.created_at),
-            expires_at=iso(row.expires_at),
+            expires_at=iso(_expiry(call, row)),
         )
         for row in rows
     ]

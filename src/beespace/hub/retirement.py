@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden
-from beespace.hub import agents, claims, escalations, messages, reservations, waits
+from beespace.hub import agents, claims, escalations, messages, reservations, sessions, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
@@ -36,6 +36,7 @@ def retire(call: Call, request: Retire) -> Retired:
     for issue_id in issue_ids:
         lifecycle.hand_back(call, issue_id, agent)
     scopes = reservations.free_agent(call, agent)
+    sessions.free_agent(call, agent)
     waits.free_agent(call, agent)
     escalations.free_agent(call, agent)
     _tell_senders(call, agent)
@@ -54,7 +55,7 @@ def _tell_senders(call: Call, agent: Row) -> None:
     """Nobody should go on expecting an answer or an acknowledgement."""
     unanswered = defaultdict(list)
     for row in call.rows(messages.UNSETTLED.order_by(schema.messages.c.seq), agent=agent.id):
-        if row.sender_id not in (None, agent.id) and (row.requires_ack or row.kind == "chat"):
+        if row.sender_id not in (None, agent.id) and (row.requires_ack or row.is_question):
             unanswered[row.sender_id].append(messages.message_id(row.seq))
     for sender_id, message_ids in unanswered.items():
         messages.notify(call, [sender_id], f"{agent.alias} retired without answering {agents.listed(message_ids)}.")

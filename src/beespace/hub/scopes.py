@@ -31,6 +31,11 @@ def normalise(text: str, directory: str = "") -> str:
     return scope
 
 
+def of_path(path: str) -> str:
+    """The scope that matches one file, whatever its name holds."""
+    return unicodedata.normalize("NFC", re.sub(r"([][*?{\\])", r"\\\1", path))
+
+
 def _in_repo(text: str, directory: str) -> str:
     path = posixpath.normpath(posixpath.join(re.sub(r"([*?{\\])", r"\\\1", directory), text))
     if path.startswith(("/", "../", "~/")) or path == "..":

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import news
+from beespace.hub import messages, news
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.clock import HOUR, MINUTE
 from beespace.hub.store.schema import agents, waits
@@ -53,6 +53,7 @@ def answer(call: Call, recipient_ids: Collection[str], seq: int, thread: str | N
         if len(recipient_ids) > 1 and wait.thread != thread:
             continue
         _update(call, wait, reply_seq=seq)
+        messages.settle_chat(call, [wait.agent_id])
         news.lease(call, wait.agent_id, [seq])  # The waiting command will show it.
 
 

@@ -9,9 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
-from beespace import home, settings
+from beespace import home, processes, settings
 from beespace.beads import database as databases
 from beespace.beads import journal, jsonl, mirroring
 from beespace.beads.database import Database
@@ -25,8 +23,8 @@ log = logging.getLogger(__name__)
 # happening, and ever less often while they are not.
 _BUSY_SECONDS = 5
 _QUIET_SECONDS = 120
-# bd gets at most this share of the time.
-_DUTY = 0.2
+# After each look bd rests four times as long, up to this.
+_LONGEST_REST_SECONDS = 15
 _TRACES = ("last-touched", "issues.jsonl", "*.db", "*.db-wal", "*dolt/*/.dolt/noms/vvvv*")
 
 
@@ -60,14 +58,15 @@ class BdFollower:
 
     def end_bd(self) -> None:
         """End the bd that is running, or that a crashed process left behind."""
-        if running := home.read_json(_running_file()):
-            with suppress(psutil.Error, ProcessLookupError):
-                if psutil.Process(running["pid"]).create_time() == running["started"]:
-                    os.killpg(running["pid"], signal.SIGKILL)
+        if (running := home.read_json(_running_file())) and processes.is_alive(running):
+            with suppress(ProcessLookupError):
+                os.killpg(processes.pid_of(running), signal.SIGKILL)
 
     def _look_at(self, database: Database) -> None:
         plan, started = self._plans.setdefault(database.key, _Plan()), time.monotonic()
-        if started < plan.not_before or self._stopping.is_set() or not Path(database.folder).is_dir():
+        if self._stopping.is_set() or not Path(database.folder).is_dir():
+            return
+        if started < plan.not_before:
             return
         if self._active_at.get(database.project_id, 0) > plan.looked_at:
             plan.interval = _BUSY_SECONDS
@@ -84,7 +83,7 @@ class BdFollower:
         # Taken afterwards, as bd's own reading may leave traces.
         plan.traces, plan.looked_at = [prompted, *_traces(database)], time.monotonic()
         plan.interval = _BUSY_SECONDS if has_changed else min(2 * plan.interval, _QUIET_SECONDS)
-        plan.not_before = started + (plan.looked_at - started) / _DUTY
+        plan.not_before = plan.looked_at + min(4 * (plan.looked_at - started), _LONGEST_REST_SECONDS)
 
 
 def _traces(database: Database) -> list[jsonl.Signature | None]:
@@ -96,4 +95,4 @@ def _running_file() -> Path:
 
 
 def _note_running(pid: int) -> None:
-    home.write_json(_running_file(), {"pid": pid, "started": psutil.Process(pid).create_time()})
+    home.write_json(_running_file(), processes.name(pid))

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import shutil
+import signal
 import subprocess
 from typing import Any
 
@@ -46,17 +47,11 @@ def _call(escalation: dict[str, Any]) -> None:
 
 
 def _run(command: list[str], given: str = "", variables: dict[str, str] | None = None) -> None:
-    try:
-        subprocess.run(
-            command,
-            input=given.encode(),
-            env=os.environ | (variables or {}),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            timeout=_SECONDS,
-            check=True,
-        )
-    except subprocess.CalledProcessError as error:
-        log.warning("Calling the person through %s failed with exit code %s", command[0], error.returncode)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        log.warning("Calling the person through %s failed: %s", command[0], type(error).__name__)
+    streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=os.environ | (variables or {}), process_group=0, **streams) as process:
+        try:
+            process.communicate(given.encode(), _SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        log.warning("Calling the person through %s ended with %s", command[0], process.returncode)

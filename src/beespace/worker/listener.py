@@ -5,7 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
+from beespace import processes
+from beespace.agents import vendor as vendors
 from beespace.client import credentials, last_known
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
@@ -47,6 +50,9 @@ class Listener:
         self._issues = Chore("keep the issues", self._keep_issues, self._ended)
         self._policy = Chore("keep the policy", self._keep_policy, self._ended)
         self._calls = Chore("call the person", lambda: calling.announce_pending(self._hub(), project_id), self._ended)
+        self._sessions: list[dict[str, Any]] = []
+        self._roll = Chore("list the sessions", self._list_sessions, self._ended)
+        self._waking = Chore("wake an agent", self._wake, self._ended)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
     def serve(self, agents: list[Agent]) -> None:
@@ -54,6 +60,13 @@ class Listener:
             self._agents = agents
             self._issues.due.set()
             self._policy.due.set()
+
+    def check_sessions(self, slept_seconds: int) -> None:
+        if slept_seconds and self._sessions:
+            self._hub().call("session.slept", seconds=slept_seconds)
+        for session in self._sessions:
+            if session["process"] and processes.is_alive(session["process"]) is False:
+                self._hub().call("session.ended", agent_id=session["agent_id"], id=session["id"])
 
     def end(self) -> None:
         self._ended.set()
@@ -65,7 +78,11 @@ class Listener:
                 if self._ended.is_set():
                     return
                 self._on_event(self._project_id)
-                if event["kind"] == "escalated":
+                if event["kind"] in ("chat_sent", "mail_sent", "session_changed") and self._sessions:
+                    self._waking.due.set()
+                if event["kind"].startswith("session_"):
+                    self._roll.due.set()
+                elif event["kind"] == "escalated":
                     self._calls.due.set()
                 elif event["kind"] in _POLICY_EVENTS:
                     self._policy.due.set()
@@ -73,7 +90,7 @@ class Listener:
                     self._issues.due.set()
 
     def _do_all(self) -> None:
-        for chore in (self._issues, self._policy, self._calls):
+        for chore in (self._issues, self._policy, self._calls, self._roll, self._waking):
             chore.due.set()
 
     def _hub(self) -> Connection:
@@ -81,6 +98,14 @@ class Listener:
 
     def _as(self, agent: Agent) -> Connection:
         return Connection(agent.token, onlooker=True, url=self._url)
+
+    def _list_sessions(self) -> None:
+        self._sessions = self._hub().call("session.list")
+
+    def _wake(self) -> None:
+        for session in self._hub().call("session.to_wake"):
+            if (agent := credentials.load(session["agent_id"])) and session["cli"] in vendors.NAMES:
+                vendors.load(session["cli"]).wake(agent.root, session["id"])
 
     def _keep_issues(self) -> None:
         for agent in {agent.repo_id: agent for agent in self._agents}.values():

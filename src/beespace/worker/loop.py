@@ -2,7 +2,9 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from beespace import home
@@ -31,13 +33,17 @@ class Worker:
 
     def run(self) -> None:
         threading.Thread(target=self._bd.run, name="bd", daemon=True).start()
+        lead = _clock_lead()
         while not self._stopping.is_set():
             if not home.path("hub.json").exists():
                 self._on_orphaned()
                 return
             self._attempt("the list of agents", self._reload)
+            slept, lead = round(_clock_lead() - lead), _clock_lead()
+            for project_id, listener in self._listeners.items():
+                self._attempt(project_id, partial(listener.check_sessions, slept if slept > 5 else 0))
             for agent in self._agents:
-                self._attempt(agent.path, lambda: self._look_at(agent))  # noqa: B023
+                self._attempt(agent.path, partial(self._look_at, agent))
             self._stopping.wait(ROUND_SECONDS)
 
     def stop(self) -> None:
@@ -77,3 +83,8 @@ class Worker:
             self._heads[agent.id] = head
         if database.find(agent) is None:
             following.catch_up(agent, lambda: credentials.as_machine(agent.project_id, self._url))
+
+
+def _clock_lead() -> float:
+    """It grows while the machine sleeps, as the monotonic clock then stands still."""
+    return time.time() - time.monotonic()

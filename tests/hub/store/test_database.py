@@ -22,7 +22,9 @@ def opened(database):
 
 def test_the_migrations_make_the_schema(opened):
     with opened.reading() as db:
-        context = MigrationContext.configure(db)
+        context = MigrationContext.configure(
+            db, opts={"include_name": lambda name, *_: not (name or "").startswith("search")}
+        )
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == REVISION
 

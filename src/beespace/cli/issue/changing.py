@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from beespace.cli import inputs, kit
-from beespace.cli.issue.common import Record, headline, ignored_flags, issue_table, jump_in_option, list_option, track
+from beespace.cli.issue.common import Record, headline, ignored_flags, jump_in_option, list_option, track
 from beespace.cli.session import Session
+from beespace.client.rendering import issue_table
 
 _ids = click.argument("ids", nargs=-1, required=True)
 _fields = kit.options(

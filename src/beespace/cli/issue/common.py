@@ -1,20 +1,24 @@
 """What the issue commands share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit
 from beespace.cli.session import Session
-from beespace.client import last_known
+from beespace.client import last_known, layout
 from beespace.durations import span
 from beespace.errors import Unavailable
 
 Record = dict[str, Any]
 
 jump_in_option = click.option(
-    "--jump-in", metavar="REASON", help="Go ahead though another agent holds it, and tell them why."
+    "--jump-in",
+    "--:jump-in",
+    "jump_in",
+    metavar="REASON",
+    help="Go ahead though another agent holds it, and tell them why.",
 )
 
 
@@ -45,23 +49,6 @@ def track(session: Session, operation: str, /, **arguments: Any) -> Any:
             error, f"issues are as last known, unchanged for {span(kept[1])}, and cannot be changed."
         )
         return kept[0]
-
-
-def issue_table(records: Iterable[Record], *, status: bool = True, indent: str = "") -> list[str]:
-    rows = [
-        (
-            record["id"],
-            f"P{record['priority']}",
-            record["issue_type"],
-            status and record["status"],
-            record.get("dependency_type"),
-            record["title"]
-            + (f" (assigned to {record['assignee']})" if record.get("assignee") else "")
-            + (f" (blocked by {', '.join(record['blocked_by'])})" if record.get("blocked_by") else ""),
-        )
-        for record in records
-    ]
-    return layout.table(rows, indent)
 
 
 def headline(verb: str, record: Record) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from beespace.cli import kit
-from beespace.cli.issue.common import issue_table, track
+from beespace.cli.issue.common import track
 from beespace.cli.session import Session
+from beespace.client.rendering import issue_table
 from beespace.client.untrusted import one_line
 
 _pair = kit.options(click.argument("id"), click.argument("depends_on"))

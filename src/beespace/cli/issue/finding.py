@@ -1,15 +1,14 @@
 """ready, list, blocked and show."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from beespace.cli import inputs, kit
-from beespace.cli.issue.common import Record, headline, ignored_flags, issue_table, list_option, track
+from beespace.cli.issue.common import headline, ignored_flags, list_option, track
 from beespace.cli.session import Session
-from beespace.client.untrusted import frame, one_line
+from beespace.client.rendering import issue_details, issue_table
 
 _TIMES = {
     "created": "created_at",
@@ -18,8 +17,6 @@ _TIMES = {
     "due": "due_at",
     "defer": "defer_until",
 }
-_FACTS = ("assignee", "claimed_by", "labels", "parent", "external_ref", "due_at", "defer_until", "estimated_minutes")
-_PROSE = ("description", "design", "acceptance_criteria", "notes", "close_reason")
 
 _filters = kit.options(
     click.option("-a", "--assignee", help="Only this assignee's."),
@@ -86,7 +83,7 @@ def list_issues(session: Session, only_open: bool, long: bool, **filters: Any) -
         filters[side] = {field: moment for name, field in _TIMES.items() if (moment := filters.pop(f"{name}_{side}"))}
     filters["contains"] = {name: part for name in ("title", "description", "notes") if (part := filters.pop(name))}
     found = track(session, "issue.list", **filters | ({"statuses": ["open"]} if only_open else {}))
-    session.show(found, lambda: _details(found) if long else issue_table(found), "No issue matches.")
+    session.show(found, lambda: issue_details(found) if long else issue_table(found), "No issue matches.")
     session.warn_if_cut(found, filters["limit"], 50, "-n 0 lists all")
 
 
@@ -122,27 +119,4 @@ def show(
         found = [other for record in found for other in record.get("dependents", [])]
         found = [other for other in found if other["dependency_type"] == "parent-child"]
     empty = "It has no children." if children else "You hold no claim."
-    session.show(found, lambda: issue_table(found) if short or children else _details(found), empty)
-
-
-def _details(records: list[Record]) -> Iterator[str]:
-    for record in records:
-        yield one_line(
-            f"{record['id']} [P{record['priority']} {record['issue_type']}, {record['status']}] {record['title']}"
-        )
-        for name in (*_FACTS, "metadata"):
-            if value := record.get(name):
-                text = ", ".join(map(str, value)) if isinstance(value, list) else value
-                yield one_line(f"{name.replace('_', ' ')}: {json.dumps(text) if isinstance(text, dict) else text}")
-        for name in _PROSE:
-            if record.get(name):
-                yield frame(f"{name.replace('_', ' ')}:", str(record[name]))
-        for name, heading in (("dependencies", "depends on:"), ("dependents", "needed by:")):
-            if others := [other for other in record.get(name) or [] if "dependency_type" in other]:
-                yield from (heading, *issue_table(others, indent="  "))
-        yield from map(comment_text, record.get("comments") or [])
-
-
-def comment_text(comment: Record) -> str:
-    when = str(comment.get("created_at") or "")[:16].replace("T", " ")
-    return frame(f"comment by {comment.get('author') or 'nobody known'}, {when}:", comment.get("text", ""))
+    session.show(found, lambda: issue_table(found) if short or children else issue_details(found), empty)

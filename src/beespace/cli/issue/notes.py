@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from beespace.cli import inputs, kit, layout
+from beespace.cli import inputs, kit
 from beespace.cli.issue.common import track
-from beespace.cli.issue.finding import comment_text
 from beespace.cli.session import Session
+from beespace.client import layout, rendering
 
 _labelled = kit.options(click.argument("ids", nargs=-1, required=True), click.argument("name", metavar="LABEL"))
 
@@ -59,7 +59,7 @@ def comments() -> None:
 def list_comments(session: Session, id: str) -> None:
     """Show an issue's comments."""
     found = track(session, "issue.show", ids=[id])[0].get("comments") or []
-    session.show(found, lambda: map(comment_text, found), "It has no comment.")
+    session.show(found, lambda: map(rendering.comment, found), "It has no comment.")
 
 
 @comments.command("add")

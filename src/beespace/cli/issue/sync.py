@@ -3,9 +3,10 @@
 import click
 
 from beespace.beads import database, following, syncing, wrapper
-from beespace.cli import kit, layout
+from beespace.cli import kit
 from beespace.cli.issue.common import ignored_flags
 from beespace.cli.session import Session
+from beespace.client import layout
 from beespace.errors import Refused
 
 

@@ -69,9 +69,15 @@ def take(
 ) -> tuple[list[table.Update], exchange.Imported]:
     def choose(known: Issue | None, seen: Issue) -> Issue:
         seen = replace(seen, source=reading.source, read_at=reading.read_at)
-        if known is None or known.source not in (None, reading.source):
-            return merging.merge(known, seen)  # Two databases are copies of different ages, as two files are.
-        if (known.read_at or 0) > reading.read_at:
+        if known is None:
+            return seen
+        if known.source not in (None, reading.source):
+            held = [holder.agent_id for holder in claims.holders(call, known.id)] if known.status != "closed" else []
+            if held and call.caller.agent_id not in held and seen.status != "closed" and not reason:
+                return known  # Another database never saw the claim, so what it says can't release it.
+            if call.caller.agent_id not in held:
+                return merging.merge(known, seen)  # Two databases are copies of different ages, as two files are.
+        elif (known.read_at or 0) > reading.read_at:
             return known  # A slow export must not undo what a command has reported since.
         record = merging.with_comments(seen, known)
         if in_full and known.source and record == known.record:

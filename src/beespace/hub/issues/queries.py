@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import sqlalchemy as sa
 from pydantic import AwareDatetime, Field
 
+from beespace.hub import claims
 from beespace.hub.call import Call, batches
 from beespace.hub.clock import instant_of
 from beespace.hub.fields import Count, Filters, Name, Names
@@ -58,17 +59,22 @@ class Ready(Filter):
 
 @operation("issue.ready", MEMBERS)
 def ready(call: Call, request: Ready) -> list[Record]:
-    """Open, unblocked work in this agent's repo that nobody holds: by priority, then newest first."""
-    return views.listed(call, table.load_existing(call, ready_ids(call, request)))
+    """Unblocked work in this agent's repo that is open or abandoned: by priority, then newest first."""
+    left = claims.abandoned(call)
+    found = views.listed(call, table.load_existing(call, ready_ids(call, request)))
+    return [record | {"abandoned_by": left[record["id"]]} if record["id"] in left else record for record in found]
 
 
 def ready_ids(call: Call, request: Ready, *, free_only: bool = False) -> list[str]:
-    query = readiness.candidates(call, deferred=request.include_deferred, ephemeral=request.include_ephemeral)
+    left = list(claims.abandoned(call))
+    query = readiness.candidates(call, left, deferred=request.include_deferred, ephemeral=request.include_ephemeral)
     query = _filtered(call, query, request)
     if call.own_row and not request.all_repos:
         query = query.where(issues.c.repo_id == call.agent.repo_id)
     if free_only and not request.assignee:
-        query = query.where(issues.c.assignee.is_(None) | (issues.c.assignee == call.agent.alias_key))
+        query = query.where(
+            issues.c.assignee.is_(None) | (issues.c.assignee == call.agent.alias_key) | issues.c.id.in_(left)
+        )
     order = readiness.BY_RANK if request.sort == "priority" else (issues.c.created_at, issues.c.id)
     found = readiness.unblocked(call, query.order_by(*order), deferred=request.include_deferred)
     if request.parent:

@@ -34,15 +34,17 @@ _CHILDREN = (
 )
 
 
-def candidates(call: Call, *, deferred: bool = False, ephemeral: bool = False) -> sa.Select[*tuple[Any, ...]]:
+def candidates(
+    call: Call, abandoned: Sequence[str], *, deferred: bool = False, ephemeral: bool = False
+) -> sa.Select[*tuple[Any, ...]]:
     """The issues that are ready as far as their own row can tell."""
     claimed = (claims.c.project_id == issues.c.project_id) & (claims.c.issue_id == issues.c.id)
+    is_free = (issues.c.status == "open") & ~sa.exists().where(claimed)
     query = sa.select(issues.c.id).where(
         issues.c.project_id == call.project_id,
-        issues.c.status == "open",
+        is_free | issues.c.id.in_(abandoned) if abandoned else is_free,
         ~issues.c.pinned,
         issues.c.issue_type.not_in(NOT_WORK),
-        ~sa.exists().where(claimed),
     )
     if not deferred:
         query = query.where(sa.func.coalesce(issues.c.defer_until, 0) <= call.now)

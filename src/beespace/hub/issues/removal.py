@@ -30,13 +30,10 @@ class Deleted(TypedDict):
 def delete(call: Call, request: Delete) -> Deleted:
     """Delete issues and the edges to them. Without `force`, only say what that would do."""
     doomed = ids.resolve_all(call, request.ids)
-    inbound = []
-    for issue_id in doomed:
-        lifecycle.guard(call, table.find(call, issue_id), request.jump_in)
-        for other in views.neighbours(call, issue_id, up=True):
-            inbound.append((other["id"], issue_id))
-            if request.cascade and other["dependency_type"] in ORDERING and other["id"] not in doomed:
-                doomed.append(other["id"])
+    doomed = with_dependents(call, doomed) if request.cascade else doomed
+    for issue in table.load_existing(call, doomed):
+        lifecycle.guard(call, issue, request.jump_in)
+    inbound = [(other["id"], issue_id) for issue_id in doomed for other in views.neighbours(call, issue_id, up=True)]
     loose = sorted({(other, issue_id) for other, issue_id in inbound if other not in doomed})
     issues = table.load_existing(call, doomed)
     if request.force:
@@ -52,3 +49,11 @@ def delete(call: Call, request: Delete) -> Deleted:
         orphaned_issues=sorted({other for other, _ in loose}),
         dry_run=not request.force,
     )
+
+
+def with_dependents(call: Call, issue_ids: list[str]) -> list[str]:
+    found = list(issue_ids)
+    for issue_id in found:
+        above = views.neighbours(call, issue_id, up=True)
+        found += [other["id"] for other in above if other["dependency_type"] in ORDERING and other["id"] not in found]
+    return found

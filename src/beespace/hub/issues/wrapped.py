@@ -7,7 +7,7 @@ from beespace.errors import Forbidden
 from beespace.hub import agents, claims, messages
 from beespace.hub.call import Call
 from beespace.hub.fields import Name, Reason
-from beespace.hub.issues import lifecycle, mirror, table
+from beespace.hub.issues import lifecycle, mirror, removal, table
 from beespace.hub.issues.record import Issue
 from beespace.hub.operation import AGENTS, operation
 
@@ -19,6 +19,7 @@ class _Step(mirror.Reading):
 class Begin(_Step):
     claim: list[Name] = Field(default=[], description="What the command would claim.")
     guard: list[Name] = Field(default=[], description="What it would close, delete, reassign or move.")
+    cascades: bool = False
 
 
 class Begun(TypedDict):
@@ -32,7 +33,7 @@ def begin(call: Call, request: Begin) -> Begun:
     """Take the claims that a command needs, all or none, given what bd shows before it."""
     _check_own_repo(call, request)
     mirror.adopt(call.as_hub(), mirror.take(call.as_hub(), request)[0])
-    for issue_id in request.guard:
+    for issue_id in removal.with_dependents(call, request.guard) if request.cascades else request.guard:
         claims.guard(call, issue_id, request.jump_in)
     begun = Begun(taken=[], assign={})
     for issue in table.load_existing(call, request.claim):
@@ -74,18 +75,19 @@ def finish(call: Call, request: Finish) -> list[Loss]:
     return losses
 
 
-@operation("bd.held_elsewhere", AGENTS)
-def held_elsewhere(call: Call, request: mirror.Source) -> list[claims.Claim]:
-    """Claims that were made in another database, and that `bd ready` therefore knows nothing of."""
+@operation("bd.unseen_claims", AGENTS)
+def unseen_claims(call: Call, request: mirror.Source) -> list[claims.Claim]:
+    """What `bd ready` can't know: claims that were made in another database, and those that are abandoned."""
     held = [claim for claim in claims.in_project(call) if claim["alias"] != call.actor]
     found = table.load_existing(call, [claim["issue_id"] for claim in held])
-    elsewhere = {issue.id for issue in found if issue.repo_id == request.repo_id and issue.source != request.source}
-    return [claim for claim in held if claim["issue_id"] in elsewhere]
+    sources = {issue.id: issue.source for issue in found if issue.repo_id == request.repo_id}
+    own = [claim for claim in held if claim["issue_id"] in sources]
+    return [claim for claim in own if claim["abandoned"] or sources[claim["issue_id"]] != request.source]
 
 
 def _settle(call: Call, issue: Issue, request: Finish) -> Loss | None:
     held = claims.holders(call, issue.id)
-    if not held or request.jump_in or _holds(call, issue.id):
+    if not held or issue.id in claims.abandoned(call) or request.jump_in or _holds(call, issue.id):
         claims.take(call, issue.id, request.jump_in)
         return None
     winner = held[0]

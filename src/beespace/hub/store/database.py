@@ -11,7 +11,7 @@ from sqlalchemy import exc
 
 from beespace.errors import BeespaceError, Invalid, Unavailable
 
-REVISION = "0001"
+REVISION = "0002"
 READERS = 4
 _MIGRATION_LOCK = 0xBEE5
 _HAS_DOUBLED = sa.text(

@@ -115,6 +115,10 @@ agents = Table(
     Column("branch", Text),
     _required("created_at", Time),
     _required("last_seen_at", Time),
+    # Both follow from its sessions. Busy: a process that is watched is in the middle of a turn.
+    _required("is_busy", Boolean),
+    # When the grace ends that began as its last process ended. Any sign of life clears it.
+    Column("abandons_at", Time),
     Column("retired_at", Time),
     _partial("agents_one_per_alias", "project_id", "alias_key", where="retired_at IS NULL", unique=True),
 )
@@ -269,13 +273,16 @@ deliveries = Table(
     Column("seq", BigInteger, primary_key=True),
     _required("project_id", Key),
     _required("requires_ack", Boolean),
+    _required("is_question", Boolean),
+    # When it kept its agent from stopping, which it does once.
+    Column("held_at", Time),
     # Until then, some command is about to show the message.
     _required("leased_until", Time),
     Column("previewed_at", Time),
     Column("delivered_at", Time),
     Column("read_at", Time),
     Column("acked_at", Time),
-    # Set once it is read and, where that is required, acknowledged.
+    # Set once it is read and, where that is asked for, acknowledged or answered.
     Column("settled_at", Time),
     _partial("deliveries_news", "agent_id", "seq", where="delivered_at IS NULL"),
     _partial("deliveries_inbox", "agent_id", "seq", where="settled_at IS NULL"),
@@ -329,4 +336,72 @@ escalations = Table(
     _required("expires_at", Time),
     Column("ended_at", Time),
     Index("escalations_by_status", "project_id", "status", "seq"),
+)
+
+
+# A run of an agent CLI, as its hooks report it. The row goes when it ends.
+sessions = Table(
+    "sessions",
+    metadata,
+    _link("agent_id", "agents", primary_key=True),
+    _key("id"),
+    _required("project_id", Key),
+    _required("cli", Text),
+    # Opaque here. The worker knows by it whether the process lives.
+    Column("process", Text),
+    _required("state", Text),
+    _required("needs_brief", Boolean),
+    _required("needs_warning", Boolean),
+    _required("compactions", Integer),
+    _required("subagents", Integer),
+    _required("can_wake", Boolean),
+    Column("waker", Text),
+    _required("woken_seq", BigInteger),
+    _required("updated_at", Time),
+    Index("sessions_by_project", "project_id"),
+)
+
+refused_edits = Table(
+    "refused_edits",
+    metadata,
+    _key("reservation_id"),
+    _key("agent_id"),
+    _key("path_digest"),
+    _required("project_id", Key),
+    _required("edit_digest", Text),
+    _required("is_overridden", Boolean),
+    _required("created_at", Time),
+)
+
+contracts = Table(
+    "contracts",
+    metadata,
+    _key("project_id"),
+    _key("key"),
+    Column("version", Integer, primary_key=True),
+    _required("is_latest", Boolean),
+    # Empty once it is removed.
+    _required("body", Text),
+    _required("author", Text),
+    _required("created_at", Time),
+)
+
+contract_readers = Table(
+    "contract_readers",
+    metadata,
+    _key("project_id"),
+    _key("key"),
+    _link("agent_id", "agents", primary_key=True),
+)
+
+# Each database searches it with its own engine: see `search.py`.
+skills = Table(
+    "skills",
+    metadata,
+    _link("org_id", "orgs", primary_key=True),
+    _key("name"),
+    _required("description", Text),
+    _required("body", Text),
+    _required("author", Text),
+    _required("updated_at", Time),
 )

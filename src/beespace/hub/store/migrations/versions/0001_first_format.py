@@ -11,11 +11,24 @@ Key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "contracts",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("key", Key, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("is_latest", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "key", "version", name=op.f("pk_contracts")),
+    )
+    op.create_table(
         "deliveries",
         sa.Column("agent_id", Key, nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("project_id", Key, nullable=False),
         sa.Column("requires_ack", sa.Boolean(), nullable=False),
+        sa.Column("is_question", sa.Boolean(), nullable=False),
+        sa.Column("held_at", sa.BigInteger(), nullable=True),
         sa.Column("leased_until", sa.BigInteger(), nullable=False),
         sa.Column("previewed_at", sa.BigInteger(), nullable=True),
         sa.Column("delivered_at", sa.BigInteger(), nullable=True),
@@ -137,6 +150,17 @@ def upgrade() -> None:
     )
     op.create_index("receipts_by_age", "receipts", ["created_at"])
     op.create_table(
+        "refused_edits",
+        sa.Column("reservation_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("path_digest", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("edit_digest", sa.Text(), nullable=False),
+        sa.Column("is_overridden", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("reservation_id", "agent_id", "path_digest", name=op.f("pk_refused_edits")),
+    )
+    op.create_table(
         "waits",
         sa.Column("id", Key, nullable=False),
         sa.Column("target_id", Key, nullable=False),
@@ -171,6 +195,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
     )
     op.create_index("projects_by_name", "projects", ["org_id", "name"], unique=True)
+    op.create_table(
+        "skills",
+        sa.Column("org_id", Key, nullable=False),
+        sa.Column("name", Key, nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("fk_skills_org_id")),
+        sa.PrimaryKeyConstraint("org_id", "name", name=op.f("pk_skills")),
+    )
     op.create_table(
         "machines",
         sa.Column("id", Key, nullable=False),
@@ -210,6 +245,8 @@ def upgrade() -> None:
         sa.Column("branch", sa.Text(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("last_seen_at", sa.BigInteger(), nullable=False),
+        sa.Column("is_busy", sa.Boolean(), nullable=False),
+        sa.Column("abandons_at", sa.BigInteger(), nullable=True),
         sa.Column("retired_at", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_agents_machine_id")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_agents_project_id")),
@@ -272,6 +309,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("reason IS NULL"),
     )
     op.create_table(
+        "contract_readers",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("key", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_contract_readers_agent_id")),
+        sa.PrimaryKeyConstraint("project_id", "key", "agent_id", name=op.f("pk_contract_readers")),
+    )
+    op.create_table(
         "escalations",
         sa.Column("project_id", Key, nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
@@ -318,6 +363,26 @@ def upgrade() -> None:
         postgresql_where=sa.text("issue_id IS NOT NULL"),
     )
     op.create_index("reservations_by_stem", "reservations", ["space", "stem"])
+    op.create_table(
+        "sessions",
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("cli", sa.Text(), nullable=False),
+        sa.Column("process", sa.Text(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("needs_brief", sa.Boolean(), nullable=False),
+        sa.Column("needs_warning", sa.Boolean(), nullable=False),
+        sa.Column("compactions", sa.Integer(), nullable=False),
+        sa.Column("subagents", sa.Integer(), nullable=False),
+        sa.Column("can_wake", sa.Boolean(), nullable=False),
+        sa.Column("waker", sa.Text(), nullable=True),
+        sa.Column("woken_seq", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_sessions_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "id", name=op.f("pk_sessions")),
+    )
+    op.create_index("sessions_by_project", "sessions", ["project_id"])
     op.create_table(
         "tokens",
         sa.Column("hash", Key, nullable=False),

@@ -1,0 +1,132 @@
+"""Codex."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from beespace.agents.vendor import NUDGE, Addition, Event, Finding, Launcher, Vendor, texts
+from beespace.errors import BeespaceError
+
+_MOMENTS = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "edit",
+    "PostToolUse": "tool",
+    "PermissionRequest": "permission",
+    "Stop": "stop",
+    "Interrupt": "pause",
+    "SessionEnd": "end",
+}
+_PATCHED = r"(?m)^\s*\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\s*$"
+
+
+class Codex(Vendor):
+    name = "codex"
+    needs_trust = True
+
+    def read(self, event: Event) -> dict[str, Any] | None:
+        moment = _MOMENTS.get(event["hook_event_name"])
+        if moment is None or (moment == "edit" and event.get("tool_name") != "apply_patch"):
+            return None
+        patch = "".join(texts([(event.get("tool_input") or {}).get("command")])) if moment == "edit" else ""
+        return {
+            "moment": moment,
+            "can_tell": moment in ("start", "prompt", "tool"),
+            "can_wake": True,
+            "from_subagent": bool(event.get("agent_id")),
+            "paths": re.findall(_PATCHED, patch) if patch else [],
+        }
+
+    def files(self, root: Path, main: Path, launcher: Launcher) -> dict[Path, list[Addition]]:
+        server = launcher.server() | {
+            "default_tools_approval_mode": "approve",
+            "env_vars": ["BEESPACE_HOME", "BEESPACE_AGENT"],
+            "omit_tools_from": ["deferred"],  # Or the model is not told of the tools.
+        }
+        # Every worktree runs the main checkout's hooks.
+        hooks = self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "apply_patch"})
+        return {
+            main / ".codex/hooks.json": hooks,
+            root / ".codex/config.toml": [Addition(("mcp_servers", "beespace"), server)],
+        }
+
+    def trust(self, root: Path, main: Path) -> Iterator[tuple[Path, list[Addition]]]:
+        # Codex lists a project's hooks only once the project is trusted.
+        project = [Addition(("projects", str(main), "trust_level"), "trusted")]
+        yield _user_config(), project
+        hashes = [
+            Addition(("hooks", "state", hook["key"], "trusted_hash"), hook["currentHash"]) for hook in _ours(root)
+        ]
+        if not hashes:
+            raise BeespaceError("Codex does not list our hooks. Run `beespace doctor` to see why.")
+        yield _user_config(), project + hashes
+
+    def check(self, root: Path, main: Path) -> Iterator[Finding]:
+        from beespace.agents import documents
+
+        for file in (root / ".codex/config.toml", _user_config()):
+            if documents.read(file).get("features", {}).get("hooks") is False:
+                yield Finding("codex hooks", f"{file} sets features.hooks = false", "Remove that setting.")
+                return
+        if (hooks := _ours(root)) and all(hook["trustStatus"] == "trusted" for hook in hooks):
+            yield Finding("codex trust", "the project and its hooks are trusted")
+        else:
+            yield Finding("codex trust", "Codex skips our hooks until they are trusted", "Run `beespace setup codex`.")
+
+    def wake(self, root: Path, session_id: str) -> None:
+        import subprocess
+
+        import psutil
+
+        # A shared server keeps a session for a minute after its terminal closed, and would run the turn unwatched.
+        for process in psutil.process_iter(["name", "cmdline", "cwd", "exe", "terminal"]):
+            facts = process.info
+            is_here = facts["name"] == "codex" and facts["cwd"] and Path(facts["cwd"]).is_relative_to(root)
+            if is_here and facts["terminal"] and not {"app-server", "exec"} & set(facts["cmdline"] or []):
+                theirs = {name: value for name, value in process.environ().items() if name == "CODEX_HOME"}
+                # It arrives as the user's own words, so it never holds a peer's.
+                command = [facts["exe"], "queue", f"--thread={session_id}", "--message", NUDGE]
+                quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+                subprocess.run(command, cwd=root, env=os.environ | theirs, timeout=30, check=True, **quiet)
+                return
+
+
+def _user_config() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+
+
+def _ours(root: Path) -> list[dict[str, Any]]:
+    """Our hooks as Codex sees them, with the hashes by which it trusts them."""
+    import subprocess
+    import threading
+
+    requests = [
+        {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "beespace", "version": "0"}}},
+        {"id": 1, "method": "hooks/list", "params": {"cwds": [str(root)]}},
+    ]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["codex", "app-server"], cwd=root, text=True, **pipes) as server:
+        assert server.stdin and server.stdout  # noqa: PT018
+        deadline = threading.Timer(30, server.terminate)
+        deadline.start()
+        try:
+            print(*map(json.dumps, requests), sep="\n", file=server.stdin, flush=True)
+            answers = (json.loads(line) for line in server.stdout if line.startswith("{"))
+            hooks = next(answer for answer in answers if answer.get("id") == 1)["result"]["data"][0]["hooks"]
+        except (StopIteration, LookupError, ValueError, BrokenPipeError):
+            raise BeespaceError("`codex app-server` did not list its hooks. Update Codex, then try again.") from None
+        finally:
+            deadline.cancel()
+    # Only the commands that we wrote ourselves: a repository can bring others that look alike.
+    from beespace.agents import setup
+
+    commands = {
+        addition.value["hooks"][0]["command"] for how in setup.launchers() for addition in VENDOR.hooks(how, {"": None})
+    }
+    return [hook for hook in hooks if hook.get("command") in commands]
+
+
+VENDOR = Codex()

@@ -1,0 +1,129 @@
+"""`beespace hook CLI`: one event on stdin and, if there is something to say, one answer on stdout.
+
+It fails open. Whatever goes wrong, and however the hub fares, the agent goes on after about a second.
+"""
+
+import hashlib
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from beespace import home
+from beespace.agents import vendor as vendors
+from beespace.agents.vendor import Event, Vendor
+from beespace.client import background, paths, workspace
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.errors import Unavailable
+
+_PATIENCE_SECONDS = 0.9
+# The first hook after a reboot starts the hub, and the brief is worth that wait.
+_STARTING_SECONDS = 5
+_LONGEST_SECONDS = 3
+
+
+class _OutOfTime(BaseException):
+    pass
+
+
+def main(name: str, *, wakes: bool = False) -> int:
+    signal.signal(signal.SIGALRM, _give_up)
+    with suppress(Exception, _OutOfTime):
+        vendor, event = vendors.load(name), json.load(sys.stdin.buffer)
+        # Where it was started, so that an agent that looks into another worktree stays itself.
+        start = Path(os.environ.get(vendor.start_variable) or event.get("cwd") or Path.cwd())
+        agent = workspace.current(start)
+        try:
+            if wakes:
+                return _wake_for_a_question(agent, event)
+            _handle(vendor, agent, event)
+        finally:
+            signal.alarm(0)
+    return 0
+
+
+def fired_file(agent: Agent, name: str) -> Path:
+    """Touched at each start and prompt, for `doctor`."""
+    return home.path("fired", f"{agent.id}.{name}")
+
+
+def _handle(vendor: Vendor, agent: Agent, event: Event) -> None:
+    if (report := vendor.read(event)) is None:
+        return
+    if report["moment"] == "edit":
+        report["paths"] = _in_repo(agent, Path(event.get("cwd") or agent.path), report["paths"])
+        report["edit_digest"] = hashlib.sha256(json.dumps(event["tool_input"]).encode()).hexdigest()
+    opens = report["moment"] in ("start", "prompt")
+    if opens:
+        from beespace import processes
+
+        report["process"] = processes.running_this_hook()
+        home.touch(fired_file(agent, vendor.name))
+    if not background.find():
+        if report["moment"] == "end":
+            return  # No reason to start it. Its worker will find the process gone.
+        signal.setitimer(signal.ITIMER_REAL, _STARTING_SECONDS if opens else _PATIENCE_SECONDS)
+        background.ensure()
+
+    signal.setitimer(signal.ITIMER_REAL, _LONGEST_SECONDS)
+    hub = Connection(agent.token, patience=_PATIENCE_SECONDS, keyed=False)
+    session = {"cli": vendor.name, "session": event.get("session_id") or "unnamed"}
+    if told := hub.call("session.hook", **report, **session, follows_clear=event.get("source") == "clear"):
+        signal.setitimer(signal.ITIMER_REAL, _LONGEST_SECONDS)
+        print(json.dumps(_answer(vendor, event, told)), flush=True)
+        if shown := told.get("owed") or told.get("news", {}).get("messages"):
+            hub.call("news.confirm", ids=[message["id"] for message in shown])
+
+
+def _answer(vendor: Vendor, event: Event, told: dict[str, Any]) -> dict[str, Any]:
+    from beespace.agents import telling
+    from beespace.client import untrusted
+
+    if "obstacles" in told:
+        return vendor.refuse(telling.refusal(told["obstacles"]))
+    if "owed" in told:
+        return vendor.hold(telling.owed(told["owed"]))
+    parts = [
+        "brief" in told and telling.brief(told["brief"]),
+        "crowded" in told and telling.CROWDED,
+        "news" in told and untrusted.news(**told["news"], for_tools=True),
+    ]
+    for_person = {"systemMessage": telling.CROWDED.replace("Tell your user: ", "")} if "crowded" in told else {}
+    return vendor.tell(event, "\n".join(part for part in parts if part)) | for_person
+
+
+def _in_repo(agent: Agent, folder: Path, spelt: list[str]) -> list[str]:
+    """As written and with links followed: either may be what was reserved."""
+    found = (paths.inside(agent.root, path) for text in spelt for path in (folder / text, (folder / text).resolve()))
+    return list(dict.fromkeys(filter(None, found)))[:1000]
+
+
+def _wake_for_a_question(agent: Agent, event: Event) -> int:
+    """Wait in the background for as long as the session is idle. Exit code 2 has Claude Code start a turn."""
+    from beespace.agents import claude
+
+    offer, parent = {"id": event["session_id"], "waker": os.urandom(8).hex()}, os.getppid()
+    tries_to_be_known = 20  # The hook that reports the session runs beside this one.
+    while claude.is_attended() and os.getppid() == parent:
+        # It neither starts a hub that was stopped, nor counts as a sign of life.
+        hub = (running := background.find()) and Connection(agent.token, onlooker=True, url=running.url, keyed=False)
+        with suppress(Unavailable):
+            if hub and tries_to_be_known:
+                tries_to_be_known = 0 if hub.call("session.doze", **offer) else tries_to_be_known - 1
+            if hub and not tries_to_be_known:
+                if (verdict := hub.call("session.await_question", **offer)) is False:
+                    return 0
+                if verdict:
+                    print(vendors.NUDGE, file=sys.stderr)
+                    return 2
+        time.sleep(0.5)
+    return 0
+
+
+def _give_up(*_: object) -> None:
+    raise _OutOfTime

@@ -1,0 +1,158 @@
+"""setup, approve and uninstall, and the part of them that `init` and `add-worktree` do unasked."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from beespace import home
+from beespace.agents import setup as configuring
+from beespace.agents import vendor as vendors
+from beespace.agents.setup import Outcome
+from beespace.beads import database
+from beespace.cli import kit
+from beespace.cli.session import Session
+from beespace.client import background, credentials, enrolment, git, preparing, project_file
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError, NotFound
+
+_LEFT = {"tracked": "git tracks it", "global": "it lies outside this checkout"}
+
+
+@kit.command()
+@click.argument("cli", type=click.Choice(vendors.NAMES))
+def setup(session: Session, cli: str) -> None:
+    """Configure an agent CLI for this repo's workspaces, even in files that are tracked or global."""
+    credentials.require_person("change tracked or global settings")
+    vendor = vendors.load(cli)
+    if vendor.needs_trust and not shutil.which(cli):
+        raise NotFound(f"{cli} is not on PATH. Install it, then try again.")
+    own = session.agent
+    outcomes: list[Outcome] = []
+    for agent in _workspaces(own.repo_id):
+        # A tracked file reaches the other worktrees by being committed.
+        outcomes += configuring.configure(vendor, agent, asked=agent.path == own.path)
+    outcomes += configuring.trust(vendor, own)
+    session.show(
+        [outcome._asdict() for outcome in outcomes], lambda: describe(own, outcomes), f"{cli} is set up already."
+    )
+    if broken := next((outcome.problem for outcome in outcomes if outcome.problem), None):
+        session.warn(broken)
+        raise click.exceptions.Exit(1)
+
+
+@kit.command()
+def approve(session: Session) -> None:
+    """Allow the `setup` command of beespace.toml, as it reads now, and run it where it is still due."""
+    credentials.require_person("approve a command")
+    command = project_file.load(session.agent).setup
+    if not command:
+        raise NotFound(f"{project_file.NAME} on the base branch has no `setup` command.")
+    session.warn(f"setup = {command}")
+    if _may_ask(session):
+        click.confirm("Run this in each new worktree?", abort=True, err=True)
+    project_file.approve(session.agent.repo_id, command)
+    due = [agent for agent in _workspaces(session.agent.repo_id) if preparing.needs_setup(agent)]
+    for agent in due:
+        preparing.run_setup(agent, command)
+    ran = [agent.alias for agent in due]
+    session.show({"approved": command, "ran_for": ran}, "Approved." + f" It ran for {', '.join(ran)}." * bool(ran))
+
+
+@kit.command()
+@click.option("--all", "everywhere", is_flag=True, help="For every repo, not only this one.")
+def uninstall(session: Session, everywhere: bool) -> None:
+    """Undo the set-up: restore settings files and retire the agents. Worktrees, branches and the hub's data stay."""
+    credentials.require_person("uninstall")
+    everyone = credentials.load_all()
+    leaving = everyone if everywhere else [agent for agent in everyone if agent.repo_id == session.resident.repo_id]
+    restored = []
+    for repo_id in {agent.repo_id for agent in leaving}:
+        restored += [str(file) for file in configuring.remove(repo_id)]
+        for known in database.enlisted(repo_id):
+            database.forget(known)
+    for agent in leaving:
+        with suppress(BeespaceError):  # Leaving must work with no hub.
+            credentials.as_person(agent.project_id, "uninstall").call("agent.retire", alias=agent.alias)
+        enrolment.forget(agent.id)
+    for agent in leaving:
+        with suppress(BeespaceError):
+            git.unexclude(git.checkout(agent.root))
+    if not credentials.load_all():
+        background.stop()
+    lines = [
+        *(f"Restored {file}" for file in restored),
+        f"Retired {', '.join(agent.alias for agent in leaving) or 'nobody'}.",
+        f"Issues and messages are still in {home.folder()}. Delete that folder to be rid of them.",
+    ]
+    session.show({"restored": restored, "retired": [agent.alias for agent in leaving]}, lambda: lines)
+
+
+def configure_found(session: Session, agent: Agent, *, offers_trust: bool) -> list[Outcome]:
+    """Set up the CLIs that are installed, in local files only."""
+    outcomes: list[Outcome] = []
+    for vendor in configuring.installed():
+        own = list(configuring.configure(vendor, agent, asked=False))
+        if vendor.needs_trust and offers_trust and any(outcome.state == "written" for outcome in own):
+            question = f"{vendor.name} runs hooks only once they and this project are trusted. Trust them?"
+            if _may_ask(session) and click.confirm(question, default=True, err=True):
+                own += configuring.trust(vendor, agent)
+            else:
+                own.append(Outcome(vendor.name, "", "untrusted"))
+        outcomes += own
+    return outcomes
+
+
+def prepare(session: Session, parent: Agent, agent: Agent, wanted: project_file.ProjectFile) -> dict[str, Any]:
+    copied = [
+        name
+        for root in dict.fromkeys([parent.path, parent.main_path])
+        for name in preparing.copy(Path(root), agent.root, wanted.copy)
+    ]
+    if not wanted.setup:
+        return {"copied": copied, "setup": None}
+    if not project_file.is_approved(agent.repo_id, wanted.setup):
+        session.warn(f"{project_file.NAME} asks to run: {wanted.setup}")
+        if not (_may_ask(session) and click.confirm("Run this in each new worktree?", err=True)):
+            preparing.postpone_setup(agent)
+            session.warn("It was not run. It will be once a person runs `beespace approve`.")
+            return {"copied": copied, "setup": "unapproved"}
+        project_file.approve(agent.repo_id, wanted.setup)
+    try:
+        preparing.run_setup(agent, wanted.setup)
+    except BeespaceError as error:
+        session.warn(error.message)
+        return {"copied": copied, "setup": "failed"}
+    return {"copied": copied, "setup": "done"}
+
+
+def describe(agent: Agent, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    def short(outcome: Outcome) -> str:
+        path = Path(outcome.path)
+        name = os.path.relpath(path, agent.root) if path.is_relative_to(agent.root) else str(path)
+        return name + " (tracked: commit it)" * (outcome.is_tracked and outcome.state == "written")
+
+    for cli in dict.fromkeys(outcome.cli for outcome in outcomes):
+        own = [outcome for outcome in outcomes if outcome.cli == cli]
+        if written := [short(outcome) for outcome in own if outcome.state == "written"]:
+            yield f"{cli}: wrote {', '.join(written)}"
+        for outcome in own:
+            if outcome.state in _LEFT:
+                yield f"{cli}: left {short(outcome)}, as {_LEFT[outcome.state]}. `beespace setup {cli}` changes it."
+            elif outcome.state == "untrusted":
+                yield f"{cli}: run `beespace setup {cli}` once, so that it trusts these hooks."
+            elif outcome.problem:
+                yield f"{cli}: {outcome.problem}"
+
+
+def _may_ask(session: Session) -> bool:
+    return credentials.is_person_at_terminal() and not session.as_json
+
+
+def _workspaces(repo_id: str) -> list[Agent]:
+    found = {agent.path: agent for agent in credentials.load_all() if agent.repo_id == repo_id and agent.root.is_dir()}
+    return list(found.values())

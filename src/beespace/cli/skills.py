@@ -1,0 +1,82 @@
+"""skills: HoneyBox."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from beespace.cli import inputs, kit
+from beespace.cli.session import Session
+from beespace.client import credentials, rendering
+from beespace.errors import Invalid, NotFound
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.DOTALL)
+
+
+@click.group(cls=kit.Group)
+def skills() -> None:
+    """Publish and find your org's skills."""
+
+
+@skills.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+def add(session: Session, paths: Sequence[Path]) -> None:
+    """Publish SKILL.md files, or all that lie under a folder. Only a person can."""
+    hub = credentials.as_person(None, "publish a skill")
+    files = [file for path in paths for file in (sorted(path.rglob("SKILL.md")) if path.is_dir() else [path])]
+    if not files:
+        raise NotFound(f"There is no SKILL.md under {paths[0]}. Name the file, or a folder that has one.")
+    drafts = [_read(file) for file in files]
+    try:
+        published = hub.call("skill.publish", skills=drafts)
+    except Invalid as error:
+        place = next((files[int(at)] for at in re.findall(r"skills\.(\d+)", error.message)), None)
+        raise Invalid(f"{place}: {error.message}" if place else error.message) from None
+    session.show(published, f"Published {', '.join(skill['name'] for skill in published)}.")
+
+
+@skills.command()
+@click.argument("words", nargs=-1)
+@click.option("-n", "--limit", type=int, help="Default: 10, or with no words all.")
+def search(session: Session, words: Sequence[str], limit: int | None) -> None:
+    """Find skills, the best first. With no words, list them."""
+    found = credentials.as_machine().call("skill.search", query=" ".join(words), limit=limit or (10 if words else 1000))
+    session.show(found, rendering.skills(found))
+
+
+@skills.command()
+@click.argument("name")
+def get(session: Session, name: str) -> None:
+    """Print a skill."""
+    skill = credentials.as_machine().call("skill.get", name=name)
+    session.show(skill, skill["body"])
+
+
+@skills.command()
+@click.argument("name")
+def remove(session: Session, name: str) -> None:
+    """Remove a skill. Only a person can."""
+    skill = credentials.as_person(None, "remove a skill").call("skill.remove", name=name)
+    session.show(skill, f"Removed {skill['name']}.")
+
+
+def _read(file: Path) -> dict[str, str]:
+    import yaml
+
+    advice = "It should start with `---`, a `name:` line, a `description:` line and `---`."
+    if not (match := _FRONT_MATTER.fullmatch(inputs.file_text(str(file)))):
+        raise Invalid(f"{file} has no front matter. {advice}")
+    try:
+        head = yaml.load(match[1], yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise Invalid(
+            f"The front matter of {file} is not YAML. Put any value with a colon in quotes.\n{error}"
+        ) from None
+    if not (isinstance(head, dict) and head.get("description")):
+        raise Invalid(f"{file} has no description. {advice}")
+    return {
+        "name": head.get("name") or file.resolve().parent.name,
+        "description": head["description"],
+        "body": match[2],
+    }

@@ -1,0 +1,54 @@
+"""Making a new worktree ready to work in: the `copy` and `setup` of `beespace.toml`."""
+
+import glob
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from beespace import home
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError
+
+
+def copy(source: Path, target: Path, patterns: Sequence[str]) -> Iterator[str]:
+    """Copy what the patterns match and the target lacks. Nothing outside either checkout is read or written."""
+    for pattern in patterns:
+        for found in sorted(source.glob(pattern)):
+            name = found.relative_to(source)
+            ends = ((found, source), (target / name, target))
+            is_inside = all(path.parent.resolve().is_relative_to(root) for path, root in ends)
+            if not is_inside or name.parts[0] in (".git", ".beespace") or (target / name).is_symlink():
+                continue
+            if found.is_dir() and not found.is_symlink():
+                inner = [f"{glob.escape(str(name))}/*"]
+                yield from [f"{name}/"] * bool(list(copy(source, target, inner)))
+            elif not (target / name).exists():
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(found, target / name, follow_symlinks=False)
+                yield str(name)
+
+
+def run_setup(agent: Agent, command: str) -> None:
+    """Its output goes to stderr, as stdout is for our own answer."""
+    home.touch(_owed(agent))
+    done = subprocess.run(["/bin/sh", "-c", command], cwd=agent.root, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    if done.returncode:
+        raise BeespaceError(
+            f"Setup failed in {agent.root} with exit code {done.returncode}. `beespace approve` runs it again.",
+            code="setup_failed",
+        )
+    _owed(agent).unlink()
+
+
+def postpone_setup(agent: Agent) -> None:
+    home.touch(_owed(agent))
+
+
+def needs_setup(agent: Agent) -> bool:
+    return _owed(agent).exists() and agent.root.is_dir()
+
+
+def _owed(agent: Agent) -> Path:
+    return home.path("approved", f"{agent.id}.owed")

@@ -1,0 +1,99 @@
+"""Answers as text, where commands and tools say the same."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from beespace.client import layout
+from beespace.client.untrusted import frame, one_line, quote
+
+Record = dict[str, Any]
+
+_FACTS = ("assignee", "claimed_by", "labels", "parent", "external_ref", "due_at", "defer_until", "estimated_minutes")
+_PROSE = ("description", "design", "acceptance_criteria", "notes", "close_reason")
+
+
+def issue_table(records: Iterable[Record], *, status: bool = True, indent: str = "") -> list[str]:
+    def note(record: Record) -> str:
+        if record.get("abandoned_by"):
+            return f" (abandoned by {record['abandoned_by']})"
+        assigned = f" (assigned to {record['assignee']})" if record.get("assignee") else ""
+        return assigned + (f" (blocked by {', '.join(record['blocked_by'])})" if record.get("blocked_by") else "")
+
+    rows = [
+        (
+            r["id"],
+            f"P{r.get('priority', 0)}",
+            r["issue_type"],
+            status and r["status"],
+            r.get("dependency_type"),
+            r["title"] + note(r),
+        )
+        for r in records
+    ]
+    return layout.table(rows, indent)
+
+
+def issue_details(records: list[Record], *, framed: bool = True) -> Iterator[str]:
+    """Without `framed`, the caller frames the whole."""
+    for record in records:
+        kind = f"P{record.get('priority', 0)} {record['issue_type']}, {record['status']}"
+        yield one_line(f"{record['id']} [{kind}] {record['title']}")
+        for name in (*_FACTS, "metadata"):
+            if value := record.get(name):
+                text = ", ".join(map(str, value)) if isinstance(value, list) else value
+                yield one_line(f"{name.replace('_', ' ')}: {json.dumps(text) if isinstance(text, dict) else text}")
+        for name, heading in (("dependencies", "depends on:"), ("dependents", "needed by:")):
+            if others := [other for other in record.get(name) or [] if "dependency_type" in other]:
+                yield from (heading, *issue_table(others, indent="  "))
+        texts = [(f"{name.replace('_', ' ')}:", str(record[name])) for name in _PROSE if record.get(name)]
+        for label, text in [*texts, *map(_comment, record.get("comments") or [])]:
+            yield frame(label, text) if framed else f"{label} {text}"
+
+
+def comment(item: Record) -> str:
+    return frame(*_comment(item))
+
+
+def contract(item: Record) -> str:
+    return quote(f"{item['key']}, version {item['version']}, by {item['author']}", item["body"] or "(removed)")
+
+
+def board(found: Record) -> str:
+    parts = [contract(found["contract"])] if found["contract"] else []
+    if rows := [(item["key"], f"v{item['version']}", item["author"], item["body"]) for item in found["below"]]:
+        parts.append(quote("contracts", "\n".join(layout.table(rows))))
+    return "\n".join(parts) or "The board is empty."
+
+
+def posted(item: Record) -> str:
+    return f"{item['key']} is at version {item['version']}." + f" Told: {', '.join(item['told'])}." * bool(item["told"])
+
+
+def skills(found: list[Record]) -> str:
+    return (
+        "\n".join(one_line(f"{skill['name']}: {skill['description'][:300]}") for skill in found) or "No skill matches."
+    )
+
+
+def policy(found: Record, *, everything: bool = False) -> str:
+    parts = [f"# Invariants (policy version {found['version']})\n{found['invariants_md']}"]
+    if everything:
+        parts += [f"# Role: {name}\n{item['playbook_md']}" for name, item in found["roles"].items()]
+    elif found["playbook_role"]:
+        borrowed = f" (it has no playbook, so this is the {found['playbook_role']}'s)"
+        parts.append(
+            f"# Role: {found['role']}{borrowed * (found['role'] != found['playbook_role'])}\n{found['playbook_md']}"
+        )
+    return "\n\n".join(parts)
+
+
+def queued(asked: Record) -> str:
+    """Who is not there to see a question, if anyone."""
+    away = [alias for alias, reach in asked["reach"].items() if reach == "queued"]
+    return f"It is queued for {', '.join(away)}, who is not at work now." if away else ""
+
+
+def _comment(item: Record) -> tuple[str, str]:
+    when = str(item.get("created_at") or "")[:16].replace("T", " ")
+    return f"comment by {item.get('author') or 'nobody known'}, {when}:", item.get("text", "")

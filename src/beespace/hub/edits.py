@@ -1,0 +1,66 @@
+"""An edit of a file that another agent reserved is refused once. If it is made all the same, the holder is told."""
+
+import hashlib
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.hub import globs, messages, reservations, scopes
+from beespace.hub.call import Call, Row
+from beespace.hub.clock import SECOND
+from beespace.hub.store import schema
+from beespace.hub.store.schema import refused_edits
+
+# A model often sends several edits of a file at once. The later ones were written before it saw the refusal.
+_SAME_BREATH = 3 * SECOND
+
+
+class Obstacle(TypedDict):
+    path: str
+    holder: str
+    scope: str
+    issue_id: str | None
+
+
+def obstacles(call: Call, paths: Sequence[str], edit_digest: str) -> list[Obstacle]:
+    """What stands against this edit. Nothing, if it may go ahead."""
+    comparer = globs.Comparer()
+    clashes = [(path, held) for path in paths for held in _holders(call, path, comparer)]
+    earlier = [call.row(sa.select(refused_edits).filter_by(**_key(call, path, held))) for path, held in clashes]
+    found = []
+    for (path, held), refusal in zip(clashes, earlier, strict=True):
+        if refusal is None:
+            new = {"project_id": call.project_id, "edit_digest": edit_digest, "is_overridden": False}
+            call.change(refused_edits.insert(), **_key(call, path, held), **new, created_at=call.now)
+            call.emit("edit_refused", path=path, holder=held.alias)
+        elif (
+            refusal.is_overridden or refusal.edit_digest == edit_digest or call.now - refusal.created_at > _SAME_BREATH
+        ):
+            continue
+        found.append(Obstacle(path=path, holder=held.alias, scope=held.scope, issue_id=held.issue_id))
+    for (path, held), refusal in zip(clashes, earlier, strict=True):
+        if not found and refusal and not refusal.is_overridden:
+            call.change(refused_edits.update().filter_by(**_key(call, path, held)).values(is_overridden=True))
+            text = f"{call.actor} is editing {path}, though told that you reserved {held.scope}."
+            messages.notify(call, [held.agent_id], text, held.issue_id)
+    return found
+
+
+def forget_old(call: Call) -> None:
+    stands = sa.exists().where(schema.reservations.c.id == refused_edits.c.reservation_id)
+    call.change(refused_edits.delete().where(refused_edits.c.project_id == call.project_id, ~stands))
+
+
+def _holders(call: Call, path: str, comparer: globs.Comparer) -> list[Row]:
+    if len(scope := scopes.of_path(path)) >= globs.MAX_EXPANSION:
+        return []
+    held = reservations.overlapping(call, scope, comparer, is_path=True)
+    if any(row.agent_id == call.agent.id for row in held):
+        return []
+    return [row for row in held if not row.shared]
+
+
+def _key(call: Call, path: str, held: Row) -> dict[str, str]:
+    digest = hashlib.sha256(path.encode()).hexdigest()[:32]
+    return {"reservation_id": held.id, "agent_id": call.agent.id, "path_digest": digest}

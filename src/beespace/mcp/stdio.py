@@ -1,0 +1,85 @@
+"""`beespace mcp`: the tools on stdio, as the agent of the workspace that it was started in."""
+
+import json
+import os
+import sys
+from functools import partial
+from typing import Any
+
+import anyio
+from mcp.server.stdio import stdio_server
+
+from beespace.beads import database, following
+from beespace.client import credentials, paths, untrusted, workspace
+from beespace.client.connection import Connection
+from beespace.errors import BeespaceError
+from beespace.mcp.link import Link
+from beespace.mcp.server import Context, create_server
+
+
+class WorkspaceLink(Link):
+    def __init__(self) -> None:
+        self._agent = workspace.current()
+        self._hub = Connection(self._agent.token)
+
+    async def call(self, operation: str, /, **arguments: Any) -> Any:
+        try:
+            # A cancelled call leaves its thread behind, which ends with the hub's next answer.
+            return await anyio.to_thread.run_sync(
+                partial(self._hub.call, operation, **arguments), abandon_on_cancel=True
+            )
+        finally:
+            self.has_news = self._hub.has_news
+
+    async def track(self, operation: str, as_bd: list[str], /, **arguments: Any) -> Any:
+        if database.find(self._agent):
+            return await self._through_bd(as_bd)
+        connect = partial(credentials.as_machine, self._agent.project_id)
+        await anyio.to_thread.run_sync(following.catch_up, self._agent, connect)
+        return await self.call(operation, **arguments)
+
+    def scopes(self, typed: list[str]) -> list[str]:
+        return [paths.from_root(self._agent.root, ".", text) for text in typed]
+
+    async def _through_bd(self, line: list[str]) -> Any:
+        """In a process of its own, as the wrapper gives bd its stdin and stdout."""
+        # Some CLIs keep from us the variables by which bd finds its server.
+        known = {
+            name: value for kept in database.enlisted(self._agent.repo_id) for name, value in kept.variables.items()
+        }
+        own = {"BEESPACE_AGENT": self._agent.id, "BEESPACE_NO_NEWS": "1", "BD_JSON_ENVELOPE": "0"}
+        done = await anyio.run_process(
+            [sys.executable, "-P", "-m", "beespace", "issue", "--json", *line],
+            cwd=self._agent.root,
+            env=known | dict(os.environ) | own,
+            input=b"\n",
+            check=False,
+        )
+        try:
+            answer = json.loads(done.stdout)
+        except ValueError:
+            answer = None
+        if isinstance(answer, dict) and isinstance(answer.get("error"), dict):
+            raise BeespaceError(answer["error"]["message"])
+        if done.returncode or answer is None or (line[0] != "ready" and not answer):
+            raise BeespaceError(
+                untrusted.quote("bd failed", (done.stderr + done.stdout).decode(errors="replace")[:1000])
+            )
+        if line[0] == "ready":
+            return [issue for issue in await self.call("issue.ready", limit=100) if "abandoned_by" in issue] + answer
+        return answer
+
+
+async def _connect(_context: Context) -> Link:
+    return WorkspaceLink()
+
+
+async def _serve() -> None:
+    server = create_server(_connect)
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
+        os._exit(0)  # The client has gone. A thread that still waits for a reply must not keep us.
+
+
+def serve() -> None:
+    anyio.run(_serve)

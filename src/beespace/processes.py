@@ -1,0 +1,48 @@
+"""Knowing a process again later, though ids are reused and clocks are set."""
+
+import os
+from contextlib import suppress
+
+import psutil
+
+_GO_BETWEENS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "env", "timeout")
+
+
+def running_this_hook() -> str | None:
+    """The agent CLI: the nearest ancestor that is no shell."""
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            if parent.name() not in _GO_BETWEENS:
+                return name(parent.pid) if parent.pid > 1 else None
+    return None
+
+
+def name(pid: int) -> str:
+    return f"{_namespace()} {pid} {_birth(psutil.Process(pid))}"
+
+
+def pid_of(process: str) -> int:
+    return int(process.split()[1])
+
+
+def is_alive(process: str) -> bool | None:
+    """None if it can't be seen from here, as in another container."""
+    namespace, pid, birth = process.split()
+    if namespace != _namespace():
+        return None
+    try:
+        found = psutil.Process(int(pid))
+        return abs(_birth(found) - float(birth)) < 2 and found.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return None
+
+
+def _birth(process: psutil.Process) -> float:
+    # Linux counts from boot, so its absolute times move whenever the clock is set.
+    return round(process.create_time() - psutil.boot_time() * psutil.LINUX, 2)
+
+
+def _namespace() -> str:
+    return os.readlink("/proc/self/ns/pid") if psutil.LINUX else "host"
