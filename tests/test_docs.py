@@ -5,6 +5,8 @@ import shlex
 import click
 
 from beespace.cli.main import beespace
+from beespace.client.project_file import ProjectFile
+from beespace.mcp.tools import TOOLS
 from beespace.settings import Settings
 from tests.support import ROOT
 
@@ -22,8 +24,12 @@ def commands(group, path=()):
 
 
 def test_every_command_and_setting_is_in_the_reference():
-    names = [*commands(beespace), *(field.name for field in dataclasses.fields(Settings))]
+    names = [*commands(beespace), *ProjectFile._fields, *(field.name for field in dataclasses.fields(Settings))]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
+
+
+def test_every_tool_is_in_the_manual():
+    assert [name for name in TOOLS if f"`{name}`" not in (ROOT / "docs/agents.md").read_text()] == []
 
 
 def test_every_link_between_pages_leads_somewhere():

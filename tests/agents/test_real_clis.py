@@ -88,7 +88,7 @@ def test_interactive(box, team, cli):
 @pytest.mark.parametrize("cli", CLIS)
 def test_a_permission_prompt_shows_in_who(box, team, cli):
     alice, bob = team
-    arguments = ["--sandbox", "read-only"] if cli == "codex" else []
+    arguments = {"claude": ["--permission-mode", "default"], "codex": ["--sandbox", "read-only"]}.get(cli, [])
     agent = box.interactive(cli, bob, write(bob.path / "new.txt"), permissive=False, arguments=arguments)
     agent.type("Get to work")
     agent.until(lambda: state(alice) == "needs_permission")
@@ -109,21 +109,21 @@ def test_one_vendor_asks_and_another_is_held_at_its_stop_to_reply(box, team, ask
 @pytest.mark.parametrize("cli", CLIS)
 def test_a_subagent_uses_up_no_news(box, team, cli):
     alice, bob = team
-    main_is_idle = lambda: cli != "codex" or len(agent.requests) == 2  # noqa: E731
-    sending = shell(
-        "beespace who", when=lambda: main_is_idle() and alice.run("mail", "send", "bob", "For the main agent")
-    )
-    helper = Script([sending, say("Helped")])
-    agent = box.headless(
-        cli, bob, delegate(helper), shell("echo next", when=lambda: len(helper.requests) == 2)
-    ).finish()
+    # Codex's main agent goes on meanwhile, so the mail is sent only once that is held up too.
+    waiting = shell("echo next", when=lambda: len(helper.requests) == 2)
+
+    def send():
+        return (cli != "codex" or waiting.request) and alice.run("mail", "send", "bob", "For the main agent")
+
+    helper = Script([shell("beespace who", when=send), say("Helped")])
+    agent = box.headless(cli, bob, delegate(helper), waiting).finish()
     assert ("For the main agent" in helper.requests[-1].text, agent.saw("For the main agent")) == (False, True)
 
 
 @pytest.mark.parametrize(("cli", "command"), [("claude", "/compact"), ("codex", "/compact"), ("gemini", "/compress")])
 def test_the_brief_comes_again_after_compaction(box, team, cli, command):
     _, bob = team
-    agent = box.interactive(cli, bob, *[shell("echo " + "word " * 400)] * 3, say("First answer"))
+    agent = box.interactive(cli, bob, *[shell("echo " + "word " * 400)] * 2, say("First answer"))
     agent.type("Get to work")
     agent.shows("First answer")
     bob.run("issue", "update", "t-1", "--claim")

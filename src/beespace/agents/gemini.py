@@ -18,7 +18,7 @@ _MOMENTS = {
     "SessionEnd": "end",
 }
 # No hook follows a compaction, but it leaves this in the transcript.
-_COMPACTED = b'{"$patch":{"removeIds":'
+_COMPACTED = b'"removeIds":['
 
 
 class Gemini(Vendor):
