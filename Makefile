@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test quick lint format
+.PHONY: demo test quick lint format bench
 
 demo: .venv/installed
 	@$(BIN)/beespace demo
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.conflicts $(ARGS)
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

@@ -23,6 +23,8 @@ def pytest_terminal_summary(terminalreporter):
 def _scratch_home(monkeypatch, tmp_path):
     """Code that runs in this process must not find the developer's own state either."""
     monkeypatch.setenv("BEESPACE_HOME", str(tmp_path / "unused-home"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
 @pytest.fixture(scope="session", params=BACKENDS)

@@ -60,6 +60,7 @@ def test_the_longest_brief_fits():
     [
         ("claude", "PreToolUse", "NotebookEdit", {"notebook_path": "ROOT/src/deep/../a.py"}),
         ("claude", "PreToolUse", "Write", {"file_path": "ROOT/link/a.py"}),
+        ("claude", "PreToolUse", "Write", {"file_path": "ROOT/../shop/src/a.py"}),
         ("codex", "PreToolUse", "apply_patch", {"command": "*** Update File: free.py\n*** Move to: a.py\n"}),
         ("gemini", "BeforeTool", "replace", {"file_path": "a.py"}),
     ],

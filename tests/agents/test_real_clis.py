@@ -92,6 +92,10 @@ def test_a_permission_prompt_shows_in_who(box, team, cli):
     agent = box.interactive(cli, bob, write(bob.path / "new.txt"), permissive=False, arguments=arguments)
     agent.type("Get to work")
     agent.until(lambda: state(alice) == "needs_permission")
+    if cli != "gemini":  # Which tells nobody of an Esc.
+        agent.until(lambda: re.search("Do you want|Would you like", agent.screen()))
+        agent.press("Escape")
+        agent.until(lambda: state(alice) == "finished")
 
 
 @pytest.mark.parametrize(("asker", "answerer"), [("codex", "claude"), ("claude", "gemini"), ("gemini", "codex")])
@@ -153,8 +157,7 @@ def test_codexs_global_settings_end_as_they_began(box):
     (alice,) = box.team(1)
     assert config.read_bytes() == before
     assert "beespace setup codex" in alice.run("doctor", expect=1).stdout
-    for _ in range(2):
-        alice.run("setup", "codex")
+    assert ["wrote" in alice.run("setup", "codex").stdout for _ in range(2)] == [True, False]
     alice.run("doctor")
     alice.run("uninstall")
     assert config.read_bytes() == before

@@ -8,7 +8,7 @@ THEIRS = {
     ".claude/settings.local.json": '{\n\t"unknown": [1.0, "é"],\n\t"permissions": {"allow": []},\n'
     '\t"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "mine"}]}]}}',
     ".gemini/settings.json": '\ufeff// Mine.\r\n{\r\n  "url": "http://x//y", /* kept */\r\n'
-    '  "mcpServers": {"other": {"command": "x"}} // too\r\n}\r\n',
+    '  "mcpServers": {/* inner */ "other": {}} // too\r\n}\r\n',
     ".codex/config.toml": '# Mine.\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "x"   # too',
 }
 
@@ -44,10 +44,11 @@ def test_set_up_twice_then_uninstall_leaves_every_byte(machine):
     settings = json.loads((place.path / ".claude/settings.local.json").read_text())
     assert (settings["hooks"]["Stop"][0]["hooks"][0]["command"], settings["unknown"]) == ("mine", [1.0, "é"])
     assert all(
-        words in (place.path / ".gemini/settings.json").read_text() for words in ("// Mine.", "/* kept */", "// too")
+        words in (place.path / ".gemini/settings.json").read_text()
+        for words in ("// Mine.", "/* kept */", "/* inner */", "// too")
     )
     bob = place.add_worktree()
-    assert ((bob.path / ".gemini/settings.json").exists(), bob.git("status", "--porcelain")) == (True, "")
+    assert (bob.path / ".gemini/settings.json").exists()
 
     bob.run("uninstall")
     assert files(place) == before
@@ -137,3 +138,15 @@ def test_a_bad_project_file_is_refused_before_anything_is_made(own_machine, toml
     (alice,) = own_machine.team(1, files={"beespace.toml": toml})
     assert words in alice.error("add-worktree")["message"]
     assert len(alice.json("who")) == 1
+
+
+def test_the_users_own_file_is_never_hidden_or_filled_with_our_copy(machine):
+    place = machine.repository(files={"beespace.toml": 'copy = [".mcp.json"]'})
+    place.write(".mcp.json", '{"mcpServers": {"mine": {}}}')
+    place.write(".gemini/settings.json", "{}")
+    place.run("init")
+    bob = place.add_worktree()
+    assert place.git("status", "--porcelain").split() == ["??", ".gemini/", "??", ".mcp.json"]
+    place.write(".gemini/settings.json", "{,")
+    assert "by hand" in place.run("uninstall").stderr
+    assert documents.read(bob.path / ".mcp.json") == {"mcpServers": {"mine": {}}}

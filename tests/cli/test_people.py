@@ -13,7 +13,7 @@ def test_a_person_answers_from_anywhere_and_the_waiting_agent_goes_on(own_machin
     assert "Drop it?" in alice.run("status").stdout
     assert person.at(CODEX_THREAD_ID="1").error("answer", pending["id"], "1")["code"] == "needs_person"
     person.run("answer", pending["id"], "2")
-    assert asking.communicate() == (f"[tester answers {pending['id']}]\n| no\n", "")
+    assert asking.communicate() == (f"[tester answers {pending['id']}]\n> no\n", "")
     assert alice.run("who").stderr == ""
 
 

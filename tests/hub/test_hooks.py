@@ -228,3 +228,17 @@ def test_a_newer_waker_retires_the_older(alice, bob):
         waiting = pool.submit(bob, "session.await_question", id="s1", waker="new")
         alice("chat.ask", to=["bob"], body="?")
         assert waiting.result(10) is True
+
+
+def test_a_late_answer_wakes_the_agent_that_asked(project, alice, bob):
+    asked = alice("chat.ask", to=["bob"], body="?", wait_seconds=0)
+    hook(alice, "stop", can_wake=True)
+    bob("chat.reply", id=asked["id"], body="at last")
+    assert len(project.machine("session.to_wake")) == 1
+
+
+def test_a_refusal_counts_only_for_the_context_that_saw_it(alice, bob):
+    alice("reservation.take", scopes=["a.py"])
+    assert "obstacles" in hook(bob, "edit", paths=["a.py"], from_subagent=True)
+    assert "obstacles" in hook(bob, "edit", paths=["a.py"])
+    assert "obstacles" in hook(bob, "edit", "next", paths=["a.py"])

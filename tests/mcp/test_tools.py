@@ -17,7 +17,7 @@ pytestmark = pytest.mark.anyio
 
 HIVE_TOOLS = (
     "hive_swarm hive_broadcast hive_ask hive_reply hive_inbox beesboard_post "
-    "beesboard_read claim_cell release_cell honeybox_search honeybox_get"
+    "beesboard_read claim_cell release_cell honeybox_search honeybox_get hive_conflicts"
 )
 
 
@@ -81,7 +81,8 @@ async def test_a_working_day_with_no_shell(team, transport):
         refusal = await use(bob, "issue_claim", True, id="t-1")
         assert ("alice" in refusal, "mail_send" in refusal, "beespace" in refusal) == (True, True, False)
         await use(alice, "claim_cell", scopes=["src/**"], issue="t-1")
-        assert "hive_ask" in await use(bob, "claim_cell", True, scopes=["src/app.py"])
+        refusal = await use(bob, "claim_cell", True, scopes=["src/app.py"])
+        assert ("| src/app.py overlaps src/**" in refusal, "hive_ask" in refusal) == (True, True)
         assert "alice: developer, active, main, t-1, src/**" in await use(bob, "hive_swarm")
 
         await use(alice, "beesboard_post", key="module:cart", text="total(items)")
@@ -107,6 +108,11 @@ async def test_a_working_day_with_no_shell(team, transport):
         assert "Created t-" in await use(alice, "issue_create", title="Follow up")
         await use(alice, "release_cell")
         await use(alice, "issue_close", id="t-1", reason="done")
+        await use(alice, "issue_claim", True, id="t-1", hand_back=True)
+        assert "Follow up" in await use(alice, "issue_find", title="follow")
+        for place in team:
+            place.write("src/app.py", place.path.name)
+        assert "| Conflict: alice and bob" in await use(alice, "hive_conflicts")
     assert team[0].json("issue", "show", "t-1")[0]["status"] == "closed"
 
 

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,21 @@ class Claude(Vendor):
                 if is_off:
                     yield Finding("claude hooks", f"{file} sets disableAllHooks", "Remove that setting.")
                 return
+
+
+def interruptions(transcript: Path) -> Iterator[None]:
+    """Yields whenever the last word in a transcript has become a person's Esc."""
+    size = transcript.stat().st_size if transcript.exists() else 0
+    while True:
+        time.sleep(1)
+        if transcript.exists() and transcript.stat().st_size > size:
+            with transcript.open("rb") as stream:
+                stream.seek(size)
+                added = stream.read()
+            size += len(added)
+            turns = [line for line in added.splitlines() if b'"type":"user"' in line or b'"type":"assistant"' in line]
+            if turns and b'"text":"[Request interrupted by user' in turns[-1]:
+                yield
 
 
 def is_attended() -> bool:

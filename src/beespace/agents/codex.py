@@ -36,6 +36,8 @@ class Codex(Vendor):
             "moment": moment,
             "can_tell": moment in ("start", "prompt", "tool"),
             "can_wake": True,
+            # /new and a restart look like a second session, as all share one server.
+            "replaces_idle": True,
             "from_subagent": bool(event.get("agent_id")),
             "paths": re.findall(_PATCHED, patch) if patch else [],
         }
@@ -68,7 +70,7 @@ class Codex(Vendor):
         from beespace.agents import documents
 
         for file in (root / ".codex/config.toml", _user_config()):
-            if documents.read(file).get("features", {}).get("hooks") is False:
+            if documents.setting(file, "features", "hooks") is False:
                 yield Finding("codex hooks", f"{file} sets features.hooks = false", "Remove that setting.")
                 return
         if (hooks := _ours(root)) and all(hook["trustStatus"] == "trusted" for hook in hooks):

@@ -27,6 +27,11 @@ def read(file: Path) -> dict[str, Any]:
     return parse(file, text_of(file) or "")
 
 
+def setting(file: Path, table: str, key: str) -> Any:
+    values = read(file).get(table)
+    return values.get(key) if isinstance(values, dict) else None
+
+
 def parse(file: Path, text: str) -> dict[str, Any]:
     text = text.removeprefix("\ufeff")
     try:
@@ -50,10 +55,22 @@ def changed(file: Path, text: str, change: Callable[[Any], None]) -> str:
         change(document)
         return mark + tomlkit.dumps(document)
     text = text if _bare(text).strip() else text + "{\n}\n"
+    return mark + _with_changes(text, before, after, "")
+
+
+def _with_changes(text: str, before: dict[str, Any], after: dict[str, Any], indent: str) -> str:
+    """The text of an object, in which only the innermost values that differ are written anew."""
     for key in [*before, *(key for key in after if key not in before)]:
-        if key not in after or after[key] != before.get(key):
-            text = _with_member(text, key, after)
-    return mark + text
+        if key in before and key in after and before[key] == after[key]:
+            continue
+        if isinstance(before.get(key), dict) and isinstance(after.get(key), dict):
+            bare = _bare(text)
+            start, end = _members(bare)[key]
+            start = bare.index("{", json.JSONDecoder().raw_decode(bare, start)[1])
+            text = text[:start] + _with_changes(text[start:end], before[key], after[key], indent + "  ") + text[end:]
+        else:
+            text = _with_member(text, key, after, indent)
+    return text
 
 
 def _bare(text: str) -> str:
@@ -78,10 +95,10 @@ def _members(bare: str) -> dict[str, tuple[int, int]]:
     return found
 
 
-def _with_member(text: str, key: str, values: dict[str, Any]) -> str:
+def _with_member(text: str, key: str, values: dict[str, Any], indent: str) -> str:
     bare = _bare(text)
     members = _members(bare)
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = ("\r\n" if "\r\n" in text else "\n") + indent
     member = json.dumps({key: values.get(key)}, indent=2, ensure_ascii=False)[4:-2].replace("\n", newline)
     if key not in members:
         at = max((end for _, end in members.values()), default=bare.index("{") + 1)

@@ -57,7 +57,7 @@ class Gemini(Vendor):
 
         own = Path.home() / ".gemini"
         for file in (root / ".gemini/settings.json", own / "settings.json"):
-            if documents.read(file).get("hooksConfig", {}).get("enabled") is False:
+            if documents.setting(file, "hooksConfig", "enabled") is False:
                 yield Finding("gemini hooks", f"{file} sets hooksConfig.enabled to false", "Remove that setting.")
         rules = documents.read(own / "trustedFolders.json").items()
         trusted = [

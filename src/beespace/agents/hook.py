@@ -19,7 +19,7 @@ from beespace.agents.vendor import Event, Vendor
 from beespace.client import background, paths, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
-from beespace.errors import Unavailable
+from beespace.errors import BeespaceError, Unavailable
 
 _PATIENCE_SECONDS = 0.9
 # The first hook after a reboot starts the hub, and the brief is worth that wait.
@@ -98,8 +98,11 @@ def _answer(vendor: Vendor, event: Event, told: dict[str, Any]) -> dict[str, Any
 
 
 def _in_repo(agent: Agent, folder: Path, spelt: list[str]) -> list[str]:
-    """As written and with links followed: either may be what was reserved."""
-    found = (paths.inside(agent.root, path) for text in spelt for path in (folder / text, (folder / text).resolve()))
+    """As written and with links followed, in this checkout or another of the repo: any may be what was reserved."""
+    found = []
+    for path in (path for text in spelt for path in (Path(os.path.normpath(folder / text)), (folder / text).resolve())):
+        owner = workspace.around(path.parent)
+        found.append(paths.inside(owner.root if owner and owner.repo_id == agent.repo_id else agent.root, path))
     return list(dict.fromkeys(filter(None, found)))[:1000]
 
 
@@ -109,6 +112,10 @@ def _wake_for_a_question(agent: Agent, event: Event) -> int:
 
     offer, parent = {"id": event["session_id"], "waker": os.urandom(8).hex()}, os.getppid()
     tries_to_be_known = 20  # The hook that reports the session runs beside this one.
+    if claude.is_attended() and event.get("transcript_path"):
+        import threading
+
+        threading.Thread(target=_report_interruptions, args=(agent, event), daemon=True).start()
     while claude.is_attended() and os.getppid() == parent:
         # It neither starts a hub that was stopped, nor counts as a sign of life.
         hub = (running := background.find()) and Connection(agent.token, onlooker=True, url=running.url, keyed=False)
@@ -123,6 +130,17 @@ def _wake_for_a_question(agent: Agent, event: Event) -> int:
                     return 2
         time.sleep(0.5)
     return 0
+
+
+def _report_interruptions(agent: Agent, event: Event) -> None:
+    """No hook fires when a person presses Esc, and the session would seem to be at work for ever."""
+    from beespace.agents import claude
+
+    for _ in claude.interruptions(Path(event["transcript_path"])):
+        with suppress(BeespaceError):
+            if running := background.find():
+                hub = Connection(agent.token, url=running.url, keyed=False)
+                hub.call("session.hook", moment="pause", cli="claude", session=event["session_id"])
 
 
 def _give_up(*_: object) -> None:

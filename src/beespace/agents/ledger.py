@@ -25,6 +25,8 @@ def put(file: Path, owner: str, additions: Sequence[Addition]) -> bool:
         page = home.read_json(_page(file)) or {"path": str(file), "original": text, "owners": {}, "written": None}
         if text is None:
             page["original"] = None
+        elif page["written"] not in (None, text):
+            page["is_edited"] = True  # Its owner has been at it, so the original is out of date for good.
         earlier = page["owners"].pop(owner, [])
         steps: list[Step] = []
         original = documents.parse(file, page["original"] or "")
@@ -40,7 +42,7 @@ def put(file: Path, owner: str, additions: Sequence[Addition]) -> bool:
         if additions:
             page["owners"][owner] = steps
         elif not page["owners"] and documents.parse(file, new or "") == original:
-            is_untouched = text == page["written"] or (page["original"] is None and not (new or "").strip("{} \r\n"))
+            is_untouched = not page.get("is_edited") or (page["original"] is None and not (new or "").strip("{} \r\n"))
             new = page["original"] if is_untouched else new
         if new != text:
             page["written"] = new
@@ -57,6 +59,23 @@ def put(file: Path, owner: str, additions: Sequence[Addition]) -> bool:
 def files_of(owner: str) -> list[Path]:
     pages = (home.read_json(page) for page in sorted(home.path("ledger").glob("*.json")))
     return [Path(page["path"]) for page in pages if page and owner in page["owners"]]
+
+
+def is_ours(file: Path) -> bool:
+    page = home.read_json(_page(file.resolve()))
+    return bool(page) and page["original"] is None
+
+
+def without_additions(file: Path) -> str | None:
+    """A file as its owner would have it. None if we added nothing to it."""
+    if not (page := home.read_json(_page(file.resolve()))):
+        return None
+
+    def change(document: Any) -> None:
+        for step in (step for steps in page["owners"].values() for step in steps):
+            _undo(document, step, documents.parse(file, page["original"] or ""))
+
+    return documents.changed(file, documents.text_of(file) or "", change)
 
 
 def has(file: Path, additions: Sequence[Addition]) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home
-from beespace.agents import ledger
+from beespace.agents import documents, ledger
 from beespace.agents import vendor as vendors
 from beespace.agents.vendor import Addition, Launcher, Vendor
-from beespace.client import git
+from beespace.client import git, workspace
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError
 
@@ -43,7 +43,7 @@ def configure(vendor: Vendor, agent: Agent, *, asked: bool) -> Iterator[Outcome]
             if (is_tracked or is_global) and not asked:
                 state = "unchanged" if ledger.has(file, additions) else "tracked" if is_tracked else "global"
             else:
-                if not file.exists() and not is_tracked:
+                if not file.exists() and not is_tracked and not _is_anyones_own(agent, file.relative_to(checkout)):
                     git.exclude(git.checkout(checkout), f"/{file.relative_to(checkout).as_posix()}")
                 state = "written" if ledger.put(file, agent.repo_id, additions) else "unchanged"
             yield Outcome(vendor.name, str(file), state, is_tracked)
@@ -52,11 +52,13 @@ def configure(vendor: Vendor, agent: Agent, *, asked: bool) -> Iterator[Outcome]
 
 
 def trust(vendor: Vendor, agent: Agent) -> Iterator[Outcome]:
-    written: dict[Path, bool] = {}
+    before: dict[Path, str | None] = {}
     for file, additions in vendor.trust(agent.root, Path(agent.main_path)):
-        written[file] = ledger.put(file, agent.repo_id, additions) or written.get(file, False)
-    for file, has_changed in written.items():
-        yield Outcome(vendor.name, str(file), "written" if has_changed else "unchanged")
+        before.setdefault(file, documents.text_of(file))
+        if not ledger.has(file, additions):
+            ledger.put(file, agent.repo_id, additions)
+    for file, text in before.items():
+        yield Outcome(vendor.name, str(file), "unchanged" if documents.text_of(file) == text else "written")
 
 
 def plan(vendor: Vendor, agent: Agent) -> Iterator[tuple[Path, Path, bool, list[Addition]]]:
@@ -69,8 +71,16 @@ def plan(vendor: Vendor, agent: Agent) -> Iterator[tuple[Path, Path, bool, list[
         yield file, checkout, is_tracked, (shared if is_tracked else own)[file]
 
 
-def remove(repo_id: str) -> Iterator[Path]:
+def remove(repo_id: str) -> Iterator[Outcome]:
     """Take out all that was added for a repo."""
     for file in ledger.files_of(repo_id):
-        if ledger.put(file, repo_id, []):
-            yield file
+        try:
+            yield Outcome("", str(file), "written" if ledger.put(file, repo_id, []) else "unchanged")
+        except (BeespaceError, OSError) as error:
+            yield Outcome("", str(file), "broken", problem=str(error))
+
+
+def _is_anyones_own(agent: Agent, name: Path) -> bool:
+    """Worktrees share their excludes, and git overwrites an ignored file unasked. So we never hide the user's."""
+    files = {Path(agent.main_path, name), *(other.root / name for other in workspace.keepers(agent.repo_id))}
+    return any(file.exists() and not ledger.is_ours(file) for file in files)

@@ -19,7 +19,7 @@ def activity(session: Session, **filters: Any) -> None:
     """Show what happened lately, oldest first."""
     session.catch_up()
     events = session.call("activity.list", **filters)
-    session.show(events, lambda: layout.table(map(event_row, events)), "Nothing yet.")
+    session.show(events, lambda: layout.table(map(event_row, events)), "Nothing yet.", quoting="activity")
 
 
 def event_row(event: dict[str, Any]) -> tuple[str, str, str]:

@@ -17,6 +17,7 @@ from beespace.errors import BeespaceError
 
 _FILES = {
     "src/cart.py": "def total(items):\n    return sum(item.price for item in items)\n",
+    "src/prices.py": "RATE = 1.0\n",
     "src/checkout.py": "from cart import total\n",
 }
 
@@ -75,6 +76,10 @@ class Stage:
     def play(self, alias: str, *arguments: str, expect: int = 0) -> None:
         self.finish(alias, self.start(alias, *arguments), expect=expect)
 
+    def edit(self, alias: str, name: str, content: str) -> None:
+        (self.workspaces[alias] / name).write_text(content)
+        self._print(f"  {click.style(alias, fg='yellow')} saves {name}: {content.splitlines()[-1]}")
+
     def _print(self, text: str) -> None:
         if not self.session.as_json:
             click.echo(text)
@@ -90,6 +95,7 @@ def demo(session: Session) -> None:
             _set_up(stage)
             winner, loser = _race(stage)
             _collide(stage, winner, loser)
+            _conflict(stage, winner, loser)
             _finish(stage, winner, loser)
         finally:
             stage.start("alice", "hub", "stop").communicate()
@@ -139,8 +145,18 @@ def _collide(stage: Stage, winner: str, loser: str) -> None:
     stage.play(loser, "reserve", "src/checkout.py", "--issue", "shop-2")
 
 
+def _conflict(stage: Stage, winner: str, loser: str) -> None:
+    stage.scene("5. Both rewrite one line. Nothing is committed, yet both hear of the conflict")
+    stage.edit(winner, "src/prices.py", "RATE = 0.9  # after the discount\n")
+    stage.edit(loser, "src/prices.py", "RATE = 1.2  # with tax\n")
+    stage.play(loser, "conflicts")
+    stage.edit(loser, "src/prices.py", _FILES["src/prices.py"])
+    stage.edit(loser, "src/checkout.py", "from cart import total\n\nTAX = 1.2\n")
+    stage.play(winner, "conflicts")
+
+
 def _finish(stage: Stage, winner: str, loser: str) -> None:
-    stage.scene("5. Closing an issue frees its files, and mail shows after the next command")
+    stage.scene("6. Closing an issue frees its files, and mail shows after the next command")
     stage.play(winner, "issue", "close", "shop-1", "-r", "Discounts are applied")
     stage.play(winner, "mail", "send", loser, "total() now takes a discount.", "--category", "HANDOFF")
     stage.play(loser, "status")

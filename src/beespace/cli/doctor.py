@@ -100,6 +100,9 @@ def _cli(vendor: Vendor, agent: Agent) -> Iterator[Finding]:
     ]:
         yield Finding(f"{name} settings", f"{', '.join(lacking)} is not set up", f"Run `beespace setup {name}`.")
         return
+    if any(is_tracked for _, _, is_tracked, _ in configuring.plan(vendor, agent)) and not shutil.which("beespace"):
+        yield Finding(f"{name} settings", "a tracked file runs `beespace`, which is not on PATH", "Put it on PATH.")
+        return
     yield Finding(f"{name} settings", "hooks and tools are set up")
     yield from vendor.check(agent.root, Path(agent.main_path))
     if (fired := hook.fired_file(agent, name)).exists():

@@ -30,7 +30,7 @@ def escalate(session: Session, situation: str, expires: float | None, wait: bool
     while asked["status"] == "pending":
         session.show_news()
         asked = session.call("escalation.wait", id=asked["id"])
-    answered = untrusted.frame(f"[{asked['answered_by']} answers {asked['id']}]", asked["answer"] or "")
+    answered = untrusted.frame(f"[{asked['answered_by']} answers {asked['id']}]", asked["answer"] or "", ">")
     session.show(asked, answered if asked["answer"] else f"Nobody answered {asked['id']} in time.")
     if asked["message_id"]:
         session.call("mail.read", ids=[asked["message_id"]])

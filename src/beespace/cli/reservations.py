@@ -47,13 +47,20 @@ def release(session: Session, scopes: Sequence[str], everything: bool) -> None:
 @click.option("--mine", is_flag=True, help="Only your own.")
 @click.option("--prefix", help="Only scopes that start with this.")
 def reservations(session: Session, **filters: Any) -> None:
-    """List the reservations in force."""
-    held = session.call("reservation.list", **filters)
-    session.show(held, lambda: layout.table(reservation_rows(held)), "Nothing is reserved.")
+    """List the reservations in force, and as automatic ones the files that each agent has changed."""
+    held = session.call("reservation.list", automatic=True, **filters)
+    session.show(held, lambda: layout.table(reservation_rows(held)), "Nothing is reserved.", quoting="reservations")
 
 
 def reservation_rows(held: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
     several_repos = len({item["repo"] for item in held} - {None}) > 1
+    changed: dict[str, list[str]] = {}
+    for item in (item for item in held if item["automatic"]):
+        changed.setdefault(item["alias"], []).append(item["scope"])
+    automatic = [
+        (", ".join(files[:5]) + f" and {len(files) - 5} more" * (len(files) > 5), alias, None, "automatic", None, None)
+        for alias, files in changed.items()
+    ]
     return [
         (
             item["scope"],
@@ -64,7 +71,8 @@ def reservation_rows(held: list[dict[str, Any]]) -> list[tuple[Any, ...]]:
             layout.left(item["expires_at"]),
         )
         for item in held
-    ]
+        if not item["automatic"]
+    ] + automatic
 
 
 def _scopes(held: list[dict[str, Any]]) -> str:

@@ -69,12 +69,13 @@ class Session:
             self.warn(warning)
         return reading
 
-    def show(self, result: Any, text: str | Callable[[], Iterable[str]], empty: str = "") -> None:
-        """Print the answer: as one JSON value, or as text."""
+    def show(self, result: Any, text: str | Callable[[], Iterable[str]], empty: str = "", *, quoting: str = "") -> None:
+        """Print the answer: as JSON or as text. `quoting` names text that peers wrote, to frame it for a model."""
         if self.as_json:
             self.say(json.dumps(self.as_data(result), ensure_ascii=False))
         elif lines := text if isinstance(text, str) else "\n".join(text()) or empty:
-            self.say(lines)
+            is_framed = quoting and lines != empty and credentials.is_beneath_agent_cli()
+            self.say(untrusted.quote(quoting, lines) if is_framed else lines)
 
     def show_failure(self, error: BeespaceError) -> None:
         if self.as_json:

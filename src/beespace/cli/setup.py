@@ -1,5 +1,6 @@
 """setup, approve and uninstall, and the part of them that `init` and `add-worktree` do unasked."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 import click
 
 from beespace import home
+from beespace.agents import ledger
 from beespace.agents import setup as configuring
 from beespace.agents import vendor as vendors
 from beespace.agents.setup import Outcome
 from beespace.beads import database
 from beespace.cli import kit
 from beespace.cli.session import Session
-from beespace.client import background, credentials, enrolment, git, preparing, project_file
+from beespace.client import background, credentials, enrolment, git, preparing, project_file, workspace
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, NotFound
 
@@ -70,9 +72,9 @@ def uninstall(session: Session, everywhere: bool) -> None:
     credentials.require_person("uninstall")
     everyone = credentials.load_all()
     leaving = everyone if everywhere else [agent for agent in everyone if agent.repo_id == session.resident.repo_id]
-    restored = []
+    outcomes: list[Outcome] = []
     for repo_id in {agent.repo_id for agent in leaving}:
-        restored += [str(file) for file in configuring.remove(repo_id)]
+        outcomes += configuring.remove(repo_id)
         for known in database.enlisted(repo_id):
             database.forget(known)
     for agent in leaving:
@@ -84,6 +86,10 @@ def uninstall(session: Session, everywhere: bool) -> None:
             git.unexclude(git.checkout(agent.root))
     if not credentials.load_all():
         background.stop()
+    restored = [outcome.path for outcome in outcomes if outcome.state == "written"]
+    for outcome in outcomes:
+        if outcome.problem:
+            session.warn(f"Take Beespace out of {outcome.path} by hand. {outcome.problem}")
     lines = [
         *(f"Restored {file}" for file in restored),
         f"Retired {', '.join(agent.alias for agent in leaving) or 'nobody'}.",
@@ -108,11 +114,12 @@ def configure_found(session: Session, agent: Agent, *, offers_trust: bool) -> li
 
 
 def prepare(session: Session, parent: Agent, agent: Agent, wanted: project_file.ProjectFile) -> dict[str, Any]:
-    copied = [
-        name
-        for root in dict.fromkeys([parent.path, parent.main_path])
-        for name in preparing.copy(Path(root), agent.root, wanted.copy)
-    ]
+    copied: list[str] = []
+    for root, pattern in itertools.product(dict.fromkeys([parent.path, parent.main_path]), wanted.copy):
+        try:
+            copied += preparing.copy(Path(root), agent.root, [pattern], ledger.without_additions)
+        except (BeespaceError, OSError) as error:
+            session.warn(f"Could not copy all of {pattern}: {error}")
     if not wanted.setup:
         return {"copied": copied, "setup": None}
     if not project_file.is_approved(agent.repo_id, wanted.setup):
@@ -154,5 +161,4 @@ def _may_ask(session: Session) -> bool:
 
 
 def _workspaces(repo_id: str) -> list[Agent]:
-    found = {agent.path: agent for agent in credentials.load_all() if agent.repo_id == repo_id and agent.root.is_dir()}
-    return list(found.values())
+    return [agent for agent in workspace.keepers(repo_id) if agent.root.is_dir()]

@@ -24,7 +24,7 @@ def skills() -> None:
 def add(session: Session, paths: Sequence[Path]) -> None:
     """Publish SKILL.md files, or all that lie under a folder. Only a person can."""
     hub = credentials.as_person(None, "publish a skill")
-    files = [file for path in paths for file in (sorted(path.rglob("SKILL.md")) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (_below(path) if path.is_dir() else [path])]
     if not files:
         raise NotFound(f"There is no SKILL.md under {paths[0]}. Name the file, or a folder that has one.")
     drafts = [_read(file) for file in files]
@@ -59,6 +59,11 @@ def remove(session: Session, name: str) -> None:
     """Remove a skill. Only a person can."""
     skill = credentials.as_person(None, "remove a skill").call("skill.remove", name=name)
     session.show(skill, f"Removed {skill['name']}.")
+
+
+def _below(folder: Path) -> list[Path]:
+    """Skills are often linked into a folder, and a search of the whole tree follows no links."""
+    return sorted({*folder.rglob("SKILL.md"), *folder.glob("*/SKILL.md")})
 
 
 def _read(file: Path) -> dict[str, str]:

@@ -68,7 +68,7 @@ def status(session: Session) -> None:
             if rows:
                 yield from (f"{heading}:", *layout.table(rows, "  "))
 
-    session.show(found, lines)
+    session.show(found, lines, quoting="status")
 
 
 def _identity(agent: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from beespace.beads.program import Bd
 from beespace.cli import kit, people, setup
 from beespace.cli.session import Session
 from beespace.client import credentials, enrolment, project_file, workspace
+from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, Refused
 
@@ -77,12 +78,19 @@ def retire(session: Session, alias: str) -> None:
     """Retire an agent and free all that it holds. Its files stay."""
     is_own = session.has_agent and alias.lower() == session.agent.alias.lower()
     hub = session.agent.connect() if is_own else people.as_person(session, None, "retire another agent")
-    retired = hub.call("agent.retire", alias=alias)
-    if agent := credentials.load(retired["workspace_id"]):
-        _reopen_in_bd(session, agent, retired["reopened"])
-    enrolment.forget(retired["workspace_id"])
+    retired = retire_with(session, hub, alias)
     freed = ", ".join([*retired["claims"], *retired["reservations"]])
     session.show(retired, f"Retired {retired['alias']}." + (f" Freed: {freed}." if freed else ""))
+
+
+def retire_with(session: Session, hub: Connection, alias: str) -> dict[str, Any]:
+    retired: dict[str, Any] = hub.call("agent.retire", alias=alias)
+    if agent := credentials.load(retired["workspace_id"]):
+        _reopen_in_bd(
+            session, agent if agent.root.is_dir() else agent._replace(path=agent.main_path), retired["reopened"]
+        )
+    enrolment.forget(retired["workspace_id"])
+    return retired
 
 
 def _reopen_in_bd(session: Session, agent: Agent, issue_ids: list[str]) -> None:

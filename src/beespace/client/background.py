@@ -17,7 +17,8 @@ PATIENCE_SECONDS = 30
 
 # The process outlives its starter and serves every workspace, so it gets none of an agent's keys or git variables.
 _KEPT_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "LC_ALL", "LC_CTYPE", "XDG_CONFIG_HOME")
-_DESKTOP_VARIABLES = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
+# To show a notification, and to fetch from the origin.
+_DESKTOP_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR")
 
 
 class Running(NamedTuple):

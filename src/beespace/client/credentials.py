@@ -25,6 +25,8 @@ class Agent(NamedTuple):
     path: str
     main_path: str
     git_dir: str
+    # False for one that was added beside the workspace's own.
+    is_default: bool
     role: str
     project: str
     # The branch that work is meant for, unless beespace.toml names another.

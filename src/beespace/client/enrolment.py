@@ -164,6 +164,7 @@ def _register(
         if elder and place.is_linked and Path(elder.main_path).exists()
         else str(place.main_root),
         git_dir=str(place.git_dir),
+        is_default=known.is_default if known else wishes.get("is_default", True),
         role=identity["role"],
         project=identity["project"],
         base=git.default_branch(place.root) or (elder.base if elder else git.branch(place.main_root) or "HEAD"),

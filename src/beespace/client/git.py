@@ -40,12 +40,15 @@ class Checkout(NamedTuple):
         return self.common_dir.parent if self.common_dir.name == ".git" else self.root
 
 
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+
+
 def run(directory: Path, *arguments: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
     try:
         done = subprocess.run(
             ["git", "-C", directory, *arguments],
-            env=environment | {"GIT_OPTIONAL_LOCKS": "0"},
+            env=environment() | {"GIT_OPTIONAL_LOCKS": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

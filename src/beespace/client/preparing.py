@@ -4,7 +4,7 @@ import glob
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from beespace import home
@@ -12,7 +12,7 @@ from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError
 
 
-def copy(source: Path, target: Path, patterns: Sequence[str]) -> Iterator[str]:
+def copy(source: Path, target: Path, patterns: Sequence[str], cleaned: Callable[[Path], str | None]) -> Iterator[str]:
     """Copy what the patterns match and the target lacks. Nothing outside either checkout is read or written."""
     for pattern in patterns:
         for found in sorted(source.glob(pattern)):
@@ -23,10 +23,12 @@ def copy(source: Path, target: Path, patterns: Sequence[str]) -> Iterator[str]:
                 continue
             if found.is_dir() and not found.is_symlink():
                 inner = [f"{glob.escape(str(name))}/*"]
-                yield from [f"{name}/"] * bool(list(copy(source, target, inner)))
-            elif not (target / name).exists():
+                yield from [f"{name}/"] * bool(list(copy(source, target, inner, cleaned)))
+            elif (found.is_file() or found.is_symlink()) and not (target / name).exists():
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(found, target / name, follow_symlinks=False)
+                if not found.is_symlink() and (text := cleaned(found)) is not None:
+                    (target / name).write_bytes(text.encode())
                 yield str(name)
 
 

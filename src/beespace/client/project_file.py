@@ -16,6 +16,7 @@ class ProjectFile(NamedTuple):
     base: str = ""
     copy: tuple[str, ...] = ()
     setup: str = ""
+    mute: tuple[str, ...] = ()
 
 
 def load(agent: Agent) -> ProjectFile:
@@ -56,4 +57,6 @@ def _read(root: Path, branch: str) -> ProjectFile:
     for pattern in known["copy"]:
         if not Path(pattern).parts or pattern.startswith("/") or ".." in Path(pattern).parts:
             raise Invalid(f"In {NAME} on {branch}, copy names {pattern!r}, which is not a path inside the repo.")
+        if any("**" in part and part != "**" for part in Path(pattern).parts):
+            raise Invalid(f"In {NAME} on {branch}, copy names {pattern!r}. ** stands alone, as in **/.env.")
     return ProjectFile(**known)

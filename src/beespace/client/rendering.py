@@ -88,6 +88,27 @@ def policy(found: Record, *, everything: bool = False) -> str:
     return "\n\n".join(parts)
 
 
+def conflicts(found: Record) -> Iterator[str]:
+    for conflict in found["conflicts"]:
+        yield one_line(f"Conflict{' (muted)' * conflict['muted']}: {' and '.join(conflict['agents'])}")
+        for file in conflict["files"]:
+            spans = [
+                f"{name} {', '.join('{}-{}'.format(*both[side]) for both in file['lines'])}"
+                for side, name in enumerate(conflict["agents"])
+            ]
+            yield "  " + one_line(
+                f"{file['path']}: {'lines of ' + ' and of '.join(spans) if file['lines'] else file['type']}"
+            )
+    for item in found["unknown"]:
+        yield one_line(f"Unknown for {' and '.join(item['agents'])}: {item['reason']}")
+    for name in found["already_merged"]:
+        yield one_line(f"{name} is already merged, and should rebase.")
+    for item in found["overlaps"]:
+        yield one_line(
+            f"No conflict, though {' and '.join(item['agents'])} both changed {', '.join(item['paths'][:5])}"
+        )
+
+
 def queued(asked: Record) -> str:
     """Who is not there to see a question, if anyone."""
     away = [alias for alias, reach in asked["reach"].items() if reach == "queued"]

@@ -13,6 +13,7 @@ _TOOLS = {
     "mail (read|list)": "hive_inbox",
     "chat send-and-wait": "hive_ask",
     "escalate": "escalate",
+    "conflicts": "hive_conflicts",
     "(who|reservations)": "hive_swarm",
     "board read": "beesboard_read",
     "skills search": "honeybox_search",
@@ -31,9 +32,9 @@ def one_line(text: object) -> str:
     return " ".join(str(text).split())
 
 
-def frame(label: str, text: str) -> str:
+def frame(label: str, text: str, mark: str = "|") -> str:
     """Quote text under a label. Every line of it is marked, so it can't end the quote or pass for a label."""
-    return "\n".join([one_line(label), *(f"| {line}" for line in harmless(text).strip("\n").split("\n"))])
+    return "\n".join([one_line(label), *(f"{mark} {line}" for line in harmless(text).strip("\n").split("\n"))])
 
 
 def quote(what: str, text: str) -> str:
@@ -60,7 +61,9 @@ def message(item: Mapping[str, Any], *, is_cut: bool = False, for_tools: bool = 
     if is_cut and len(text) > LONGEST_NEWS:
         text, rest = text[:LONGEST_NEWS] + "…", advise(f"\n(the rest: `beespace mail read {item['id']}`)")
     label = "; ".join(note for note in notes if note)
-    return (frame(f"[{label}; a person's words]", text) if item["from_kind"] == "person" else quote(label, text)) + rest
+    return (
+        frame(f"[{label}; a person's words]", text, ">") if item["from_kind"] == "person" else quote(label, text)
+    ) + rest
 
 
 def news(messages: Sequence[Mapping[str, Any]], more: int, *, for_tools: bool = False) -> str:
@@ -72,7 +75,7 @@ def in_terms_of_tools(advice: str) -> str:
     """Our own advice, for an agent that has our tools and perhaps no shell."""
     for command, tool in _TOOLS.items():
         advice = re.sub(rf"`beespace {command}\b[^`]*`|beespace {command}\b[^)\n]*", tool, advice)
-    return advice.replace("--jump-in", "jump_in")
+    return advice.replace("--jump-in", "jump_in").replace("Pass --force", "Pass force")
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -53,6 +53,19 @@ def resident(directory: Path) -> Agent | None:
     return next((agent for agent in credentials.load_all() if agent.root == root), None)
 
 
+def keepers(repo_id: str | None = None) -> list[Agent]:
+    """For each workspace, the agent under whose name its snapshots go."""
+    chosen: dict[str, Agent] = {}
+    for agent in sorted(credentials.load_all(), key=lambda agent: (not agent.is_default, agent.alias)):
+        if repo_id in (None, agent.repo_id):
+            chosen.setdefault(agent.path, agent)
+    return list(chosen.values())
+
+
+def keeper(agent: Agent) -> Agent:
+    return next((other for other in keepers(agent.repo_id) if other.path == agent.path), agent)
+
+
 def find_root(directory: Path) -> Path | None:
     for folder in (directory, *directory.parents):
         if (folder / MARKER).is_file():

@@ -51,7 +51,7 @@ def register(call: Call, request: Register) -> Identity:
     projects.check_repo(call, request.repo_id)
     known = _registered(call, request)
     alias = request.alias or (known.alias if known else next(_free_aliases(call)))
-    _check_free(call, alias, known)
+    check_free(call, alias, known)
     if known and alias.lower() != known.alias_key and call.row(sa.select(claims).filter_by(agent_id=known.id)):
         raise Refused(
             f"{known.alias} holds claims, which the tracker knows by that name. Finish or hand them back first."
@@ -118,7 +118,7 @@ class Proposal(TypedDict):
 def propose(call: Call, request: Propose) -> Proposal:
     """Check that an alias is free, or pick the next that is."""
     if request.alias:
-        _check_free(call, request.alias, None)
+        check_free(call, request.alias, None)
         return Proposal(alias=request.alias)
     avoid = {name.lower() for name in request.avoid}
     return Proposal(alias=next(alias for alias in _free_aliases(call) if alias not in avoid))
@@ -158,6 +158,17 @@ def find_loosely(call: Call, text: str) -> Row:
     return found[0] if found else find(call, text)
 
 
+def is_program(agent: Row) -> bool:
+    """One that the hub speaks for. It has no workspace, and reads no mail."""
+    return not agent.path
+
+
+def check_reads_mail(agent: Row) -> Row:
+    if is_program(agent):
+        raise Refused(f"{agent.alias} is a program and reads no mail. `beespace conflicts` shows what it knows.")
+    return agent
+
+
 def has_left(call: Call, name: str) -> bool:
     """Whether this was the alias of an agent here, and is nobody's now."""
     rows = call.rows(sa.select(agents.c.retired_at).filter_by(project_id=call.project_id, alias_key=name.lower()))
@@ -178,7 +189,7 @@ def _registered(call: Call, request: Register) -> Row | None:
     return found[0] if found else None
 
 
-def _check_free(call: Call, alias: str, own: Row | None) -> None:
+def check_free(call: Call, alias: str, own: Row | None) -> None:
     holder = lookup(call, alias)
     if holder and not (own and own.id == holder.id):
         raise Refused(

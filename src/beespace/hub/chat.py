@@ -1,7 +1,7 @@
 """Chat: messages whose sender waits. Each set of participants has one lasting conversation."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -148,10 +148,12 @@ class Reply(Request):
 @operation("chat.reply", AGENTS, writes=True)
 def reply_to(call: Call, request: Reply) -> Said:
     """Answer the sender of a message, which also acknowledges it."""
-    (asked,) = mail.ack(call, mail.Mark(ids=[request.id]))
+    (asked,) = mail.read(call, mail.Read(ids=[request.id]))
     if asked["from_kind"] != "agent":
         raise Refused(f"{request.id} is from no agent, so it takes no reply. To reach a person, `beespace escalate`.")
-    return _say(call, _others(call, With(to=[agents.find(call, asked["from"]).alias])), request.body)
+    said = _say(call, _others(call, With(to=[agents.find(call, asked["from"]).alias])), request.body)
+    mail.ack(call, mail.Mark(ids=[request.id]))
+    return said
 
 
 class Extend(With):
@@ -224,7 +226,9 @@ def history(call: Call, request: History) -> list[Message]:
 
 
 def _others(call: Call, request: With) -> list[Row]:
-    found = {agent.id: agent for agent in (agents.find_loosely(call, name) for name in request.to)}
+    found = {
+        agent.id: agents.check_reads_mail(agent) for agent in (agents.find_loosely(call, name) for name in request.to)
+    }
     found.pop(call.agent.id, None)
     if not found:
         raise Invalid(f"You are {call.agent.alias}. Name another agent; `beespace who` lists them.")
@@ -244,14 +248,16 @@ def _unread_from(call: Call, sender_ids: Sequence[str]) -> Sequence[Row]:
     return call.rows(_UNREAD.where(_stored.c.sender_id.in_(sender_ids)), agent=call.agent.id)
 
 
-def _post(call: Call, others: Sequence[Row], body: str, *, is_question: bool = False) -> int:
+def _post(
+    call: Call, others: Sequence[Row], body: str, *, is_question: bool = False, answers: Collection[str] = ()
+) -> int:
     draft = Draft("chat", ", ".join(agent.alias for agent in others), body, thread=_thread(call, others))
-    return messages.post(call, _ids(others), draft, is_question=is_question)
+    return messages.post(call, _ids(others), draft, is_question=is_question, answers=answers)
 
 
 def _say(call: Call, others: Sequence[Row], body: str, *, is_question: bool = False) -> Said:
-    messages.settle_chat(call, _ids(others))
-    seq = _post(call, others, body, is_question=is_question)
+    askers = messages.settle_chat(call, _ids(others))
+    seq = _post(call, others, body, is_question=is_question, answers=askers)
     waits.answer(call, _ids(others), seq, _thread(call, others))
     return Said(id=messages.message_id(seq), to=[agent.alias for agent in others])
 

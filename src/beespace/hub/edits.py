@@ -1,12 +1,15 @@
 """An edit of a file that another agent reserved is refused once. If it is made all the same, the holder is told."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from beespace.hub import globs, messages, reservations, scopes
+from beespace.errors import Invalid
+from beespace.hub import agents, globs, messages, reservations, scopes
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND
 from beespace.hub.store import schema
@@ -23,16 +26,15 @@ class Obstacle(TypedDict):
     issue_id: str | None
 
 
-def obstacles(call: Call, paths: Sequence[str], edit_digest: str) -> list[Obstacle]:
+def obstacles(call: Call, paths: Sequence[str], edit_digest: str, listener: str) -> list[Obstacle]:
     """What stands against this edit. Nothing, if it may go ahead."""
     comparer = globs.Comparer()
     clashes = [(path, held) for path in paths for held in _holders(call, path, comparer)]
     earlier = [call.row(sa.select(refused_edits).filter_by(**_key(call, path, held))) for path, held in clashes]
     found = []
     for (path, held), refusal in zip(clashes, earlier, strict=True):
-        if refusal is None:
-            new = {"project_id": call.project_id, "edit_digest": edit_digest, "is_overridden": False}
-            call.change(refused_edits.insert(), **_key(call, path, held), **new, created_at=call.now)
+        if refusal is None or (refusal.listener != listener and not refusal.is_overridden):
+            _note(call, _key(call, path, held), listener, edit_digest, is_overridden=False)
             call.emit("edit_refused", path=path, holder=held.alias)
         elif (
             refusal.is_overridden or refusal.edit_digest == edit_digest or call.now - refusal.created_at > _SAME_BREATH
@@ -47,9 +49,34 @@ def obstacles(call: Call, paths: Sequence[str], edit_digest: str) -> list[Obstac
     return found
 
 
+def noticed(call: Call, paths: Sequence[str]) -> None:
+    """A snapshot shows that the agent changed these, perhaps past every hook. It and any holder hear of it once."""
+    comparer, by_holder = globs.Comparer(), defaultdict(list)
+    with suppress(Invalid):  # Out of budget: what was found so far is told.
+        for path in paths:
+            for held in _holders(call, path, comparer):
+                key = _key(call, path, held)
+                # Agents that share a folder can't be told apart by its files.
+                if held.workspace != call.agent.path and not call.row(
+                    sa.select(refused_edits).filter_by(**key, is_overridden=True)
+                ):
+                    _note(call, key, "", "", is_overridden=True)
+                    by_holder[held.agent_id, held.alias].append(path)
+    for (holder_id, alias), changed in by_holder.items():
+        listed = agents.listed(changed, 5)
+        messages.notify(call, [holder_id], f"{call.actor} has changed {listed}, which you reserved.")
+        messages.notify(call, [call.agent.id], f"You have changed {listed}, which {alias} reserved. Tell them why.")
+
+
 def forget_old(call: Call) -> None:
     stands = sa.exists().where(schema.reservations.c.id == refused_edits.c.reservation_id)
     call.change(refused_edits.delete().where(refused_edits.c.project_id == call.project_id, ~stands))
+
+
+def _note(call: Call, key: dict[str, str], listener: str, edit_digest: str, *, is_overridden: bool) -> None:
+    call.change(refused_edits.delete().filter_by(**key))
+    facts = {"listener": listener, "edit_digest": edit_digest, "is_overridden": is_overridden}
+    call.change(refused_edits.insert(), **key, **facts, project_id=call.project_id, created_at=call.now)
 
 
 def _holders(call: Call, path: str, comparer: globs.Comparer) -> list[Row]:

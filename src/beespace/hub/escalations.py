@@ -57,6 +57,10 @@ class Raise(Request):
 @operation("escalation.raise", AGENTS, writes=True)
 def escalate(call: Call, request: Raise) -> Escalation:
     """Ask a person. Asking the same again while it is pending calls nobody twice."""
+    return ask(call, request, on_behalf_of=[call.agent.id])
+
+
+def ask(call: Call, request: Raise, *, on_behalf_of: list[str]) -> Escalation:
     same = _PENDING.where(escalations.c.agent_id == call.agent.id, escalations.c.expires_at > call.now)
     for row in call.rows(same, project=call.project_id):
         if (row.subject, row.situation, json.loads(row.choices)) == (
@@ -75,6 +79,7 @@ def escalate(call: Call, request: Raise) -> Escalation:
         subject=request.subject,
         situation=request.situation,
         choices=json.dumps(request.choices),
+        audience=json.dumps(on_behalf_of),
         issue_id=issue_id,
         status="pending",
         created_at=call.now,
@@ -128,7 +133,7 @@ def answer(call: Call, request: Answer) -> Escalation:
     text = request.text if request.text in found["choices"] else choices.get(request.text.strip(), request.text)
     # Only the person's own words go in it: a message from a person is trusted.
     draft = messages.Draft("mail", row.alias, text, None, row.issue_id, "DECISION", subject=f"Answer to {request.id}")
-    seq = messages.post(call, [row.agent_id], draft)
+    seq = messages.post(call, json.loads(row.audience), draft)
     _end(call, row, "responded", answer=text, answered_by=call.actor, message_seq=seq)
     return _view(call, _find(call, request.id))
 
@@ -137,6 +142,11 @@ def expire(call: Call) -> None:
     for row in call.rows(_PENDING.where(escalations.c.expires_at <= call.now), project=call.project_id):
         text = f"Nobody answered e{row.seq} ({row.subject}) in time. Decide yourself, pick other work or ask again."
         _end(call, row, "expired", message_seq=messages.notify(call, [row.agent_id], text, row.issue_id))
+
+
+def withdraw(call: Call, escalation_id: str) -> None:
+    if (row := _find(call, escalation_id)).status == "pending":
+        _end(call, row, "withdrawn")
 
 
 def free_agent(call: Call, agent: Row) -> None:

@@ -65,6 +65,12 @@ def after(call: Call, seq: int) -> list[Event]:
     return found
 
 
+def since(call: Call, kind: str, moment: int) -> list[Event]:
+    """Among the latest events, those of a kind from that moment on."""
+    rows = call.rows(_log(call).order_by(events.c.seq.desc()).limit(_PAGE))
+    return [_view(row) for row in reversed(rows) if row.kind == kind and row.created_at >= moment]
+
+
 def forget_old(call: Call) -> None:
     newest = call.transaction.next_seq - 1
     call.change(

@@ -31,6 +31,7 @@ class Hook(Request):
     can_wake: bool | None = None
     from_subagent: bool = False
     follows_clear: bool = False
+    replaces_idle: bool = False
     compactions: Count | None = Field(default=None, description="How often the context was compacted so far.")
     paths: list[Path] = Field(default=[], max_length=1000, description="What the edit changes, from the repo's root.")
     edit_digest: Name = "none"
@@ -63,11 +64,17 @@ def hook(call: Call, request: Hook) -> Told:
         return Told()
     if session is None:
         session = sessions.begin(
-            call, request.session, request.cli, request.process, follows_clear=request.follows_clear
+            call,
+            request.session,
+            request.cli,
+            request.process,
+            follows_clear=request.follows_clear,
+            replaces_idle=request.replaces_idle,
         )
 
     told, values = Told(), _progress(session, request)
-    if request.moment == "edit" and (found := edits.obstacles(call, request.paths, request.edit_digest)):
+    listener = f"{request.session} {request.from_subagent or bool(session.subagents)}"
+    if request.moment == "edit" and (found := edits.obstacles(call, request.paths, request.edit_digest, listener)):
         told["obstacles"] = found
     if request.moment == "stop" and session.state != "held" and (owed := _hold(call)):
         told["owed"], values["state"] = owed, "held"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import edits, escalations, events, receipts, reservations, waits
+from beespace.hub import coordinator, edits, escalations, events, receipts, reservations, waits
 from beespace.hub.call import Call, Row
 from beespace.hub.store.schema import projects
 
@@ -16,6 +16,7 @@ def projects_to_tidy(db: sa.Connection) -> Sequence[Row]:
 def tidy(call: Call) -> None:
     reservations.expire(call)
     escalations.expire(call)
+    coordinator.follow_up(call)
     waits.forget_old(call)
     receipts.forget_old(call)
     events.forget_old(call)

@@ -226,8 +226,8 @@ def _is_group(address: str) -> bool:
 
 def _addressed(call: Call, address: str) -> list[Row]:
     if not _is_group(address):
-        return [agents.find(call, address)]
-    others = [agent for agent in agents.live(call) if agent.id != call.caller.agent_id]
+        return [agents.check_reads_mail(agents.find(call, address))]
+    others = [agent for agent in agents.live(call) if agent.id != call.caller.agent_id and not agents.is_program(agent)]
     if not others:
         raise Refused("Nobody else is in this project yet. Add an agent with `beespace add-worktree`.", code="alone")
     if address.lower() in EVERYONE:

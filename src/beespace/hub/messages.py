@@ -71,7 +71,15 @@ class Draft:
     requires_ack: bool = False
 
 
-def post(call: Call, recipient_ids: Collection[str], draft: Draft, *, is_question: bool = False) -> int:
+def post(
+    call: Call,
+    recipient_ids: Collection[str],
+    draft: Draft,
+    *,
+    is_question: bool = False,
+    answers: Collection[str] = (),
+) -> int:
+    """`answers` names those of the recipients whose question this answers."""
     # The log is open to the whole project, so it says who wrote to whom but not what.
     seq = call.emit(f"{draft.kind}_sent", draft.issue_id, to=draft.audience or None, category=draft.category)
     call.change(
@@ -86,7 +94,16 @@ def post(call: Call, recipient_ids: Collection[str], draft: Draft, *, is_questio
     )
     delivery = {"project_id": call.project_id, "seq": seq, "requires_ack": draft.requires_ack, "leased_until": 0}
     call.db.execute(
-        _DELIVER, [{**delivery, "agent_id": agent_id, "is_question": is_question} for agent_id in recipient_ids]
+        _DELIVER,
+        [
+            {
+                **delivery,
+                "agent_id": agent_id,
+                "is_question": is_question,
+                "wakes": is_question or call.caller.kind is Kind.PERSON or agent_id in answers,
+            }
+            for agent_id in recipient_ids
+        ],
     )
     for agent_id in recipient_ids:
         call.wake(agent_id)
@@ -130,12 +147,14 @@ def advance(call: Call, seqs: Sequence[int], to: State) -> None:
         call.change(deliveries.update().where(own).values(values))
 
 
-def settle_chat(call: Call, sender_ids: Collection[str]) -> None:
-    """The caller has written to these agents, which answers all of their chat that it had been shown."""
+def settle_chat(call: Call, sender_ids: Collection[str]) -> set[str]:
+    """The caller writes to these agents, which settles their chat that it was shown. Returns who had asked."""
     rows = call.rows(
         UNSETTLED.where(messages.c.kind == "chat", messages.c.sender_id.in_(sender_ids)), agent=call.agent.id
     )
-    advance(call, [row.seq for row in rows if was_shown(call, row)], "acked")
+    shown = [row for row in rows if was_shown(call, row)]
+    advance(call, [row.seq for row in shown], "acked")
+    return {row.sender_id for row in shown if row.is_question}
 
 
 def was_shown(call: Call, row: Row) -> bool:

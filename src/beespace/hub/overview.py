@@ -92,7 +92,7 @@ def status(call: Call, request: Nothing) -> Status:
         agent=agents.whoami(call, request),
         team=who(call, Who()),
         claims=claims.in_project(call),
-        reservations=reservations.listing(call, reservations.Listing()),
+        reservations=reservations.listing(call, reservations.Listing(automatic=True)),
         escalations=escalations.listing(call, escalations.Listing()),
         uses_bd=projects.uses_bd(call, call.agent.repo_id),
         inbox=Inbox(unread=unread, to_acknowledge=to_acknowledge),

@@ -45,7 +45,7 @@ def live_sessions(call: Call, agent_id: str | None = None) -> list[Row]:
 
 
 def state(call: Call, agent: Row, own_sessions: Sequence[Row]) -> str:
-    is_calling = agent.id == call.caller.agent_id and not call.caller.onlooker
+    is_calling = (agent.id == call.caller.agent_id and not call.caller.onlooker) or not agent.path
     if own_sessions:
         return "active" if is_calling or own_sessions[0].state in WORKING else str(own_sessions[0].state)
     if agent.abandons_at and not is_calling:

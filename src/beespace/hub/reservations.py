@@ -21,7 +21,9 @@ DEFAULT_TTL_SECONDS = 30 * 60
 MAX_TTL_SECONDS = 7 * 24 * 3600
 _ENDED = "your session had ended"
 
-_HELD = sa.select(reservations, *schema.agents.c["alias", "is_busy", "abandons_at"]).join(schema.agents)
+_HELD = sa.select(
+    reservations, *schema.agents.c["alias", "is_busy", "abandons_at"], schema.agents.c.path.label("workspace")
+).join(schema.agents)
 _NOW: sa.BindParameter[int] = sa.bindparam("now")
 # A busy holder may go long without a command, in one tool or with its laptop asleep. That costs it nothing.
 _IS_IN_FORCE = ((reservations.c.expires_at > _NOW) | schema.agents.c.is_busy) & (
@@ -56,7 +58,9 @@ class Reservation(TypedDict):
     issue_id: str | None
     reason: str | None
     created_at: str
-    expires_at: str
+    # An automatic one is a file that its agent has changed. It refuses nothing, and lasts until that is merged.
+    automatic: bool
+    expires_at: str | None
 
 
 class Scopes(Request):
@@ -145,19 +149,31 @@ class Listing(Request):
     alias: Name | None = None
     issue: Name | None = None
     prefix: Name | None = None
+    automatic: bool = False
 
 
 @operation("reservation.list", ANYONE)
 def listing(call: Call, request: Listing) -> list[Reservation]:
     """The reservations in force."""
     query = _IN_FORCE.where(reservations.c.project_id == call.project_id)
+    touched = (
+        sa.select(schema.touches, *schema.agents.c["alias", "repo_id"])
+        .join(schema.agents)
+        .where(schema.touches.c.project_id == call.project_id)
+    )
     if request.mine or request.alias:
         holder = agents.find(call, request.alias) if request.alias else call.agent
+        touched = touched.where(schema.touches.c.agent_id == holder.id)
         query = query.where(reservations.c.agent_id == holder.id)
     if request.issue:
         query = query.where(reservations.c.issue_id == request.issue)
     rows = call.rows(query.order_by(schema.agents.c.alias_key, reservations.c.scope), now=call.now)
-    return _views(call, [row for row in rows if row.scope.startswith(request.prefix or "")])
+    found = _views(call, rows)
+    if request.automatic and not request.issue:
+        repos = projects.repo_names(call)
+        in_order = call.rows(touched.order_by(schema.agents.c.alias_key, schema.touches.c.path))
+        found += [_automatic(row, repos[row.repo_id]) for row in in_order]
+    return [item for item in found if item["scope"].startswith(request.prefix or "")]
 
 
 def overlapping(call: Call, scope: str, comparer: globs.Comparer, *, is_path: bool = False) -> list[Row]:
@@ -277,7 +293,23 @@ def _views(call: Call, rows: Sequence[Row]) -> list[Reservation]:
             issue_id=row.issue_id,
             reason=row.reason,
             created_at=iso(row.created_at),
+            automatic=False,
             expires_at=iso(_expiry(call, row)),
         )
         for row in rows
     ]
+
+
+def _automatic(touch: Row, repo: str) -> Reservation:
+    return Reservation(
+        id=f"{touch.agent_id}:{touch.path}",
+        scope=touch.path,
+        alias=touch.alias,
+        repo=repo,
+        shared=True,
+        issue_id=None,
+        reason=None,
+        created_at=iso(touch.created_at),
+        automatic=True,
+        expires_at=None,
+    )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden
-from beespace.hub import agents, claims, escalations, messages, reservations, sessions, waits
+from beespace.hub import agents, claims, escalations, messages, reservations, sessions, touches, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
@@ -37,6 +37,7 @@ def retire(call: Call, request: Retire) -> Retired:
         lifecycle.hand_back(call, issue_id, agent)
     scopes = reservations.free_agent(call, agent)
     sessions.free_agent(call, agent)
+    touches.free_agent(call, agent)
     waits.free_agent(call, agent)
     escalations.free_agent(call, agent)
     _tell_senders(call, agent)

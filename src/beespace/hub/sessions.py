@@ -7,18 +7,16 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.hub import messages, presence, reservations, waits
-from beespace.hub.call import Call, Kind, Row
+from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY, SECOND
 from beespace.hub.fields import Name
 from beespace.hub.operation import AGENTS, OWNERS, Nothing, NotYet, Request, operation
-from beespace.hub.store import schema
 from beespace.hub.store.schema import agents, deliveries, sessions
 
 _FIND = sa.select(sessions).where(sessions.c.agent_id == sa.bindparam("agent"), sessions.c.id == sa.bindparam("id"))
-# Only what someone waits on is worth a turn: a question, or a person's word.
 _WORTH_WAKING = (
     messages.RECEIVED.where(deliveries.c.delivered_at.is_(None), deliveries.c.seq > sa.bindparam("after"))
-    .where(deliveries.c.is_question | (schema.messages.c.sender_kind == Kind.PERSON))
+    .where(deliveries.c.wakes)
     .order_by(deliveries.c.seq.desc())
 )
 
@@ -27,9 +25,13 @@ def find(call: Call, agent_id: str, session_id: str) -> Row | None:
     return call.row(_FIND, agent=agent_id, id=session_id)
 
 
-def begin(call: Call, session_id: str, cli: str, process: str | None, *, follows_clear: bool) -> Row:
+def begin(
+    call: Call, session_id: str, cli: str, process: str | None, *, follows_clear: bool, replaces_idle: bool
+) -> Row:
     others = presence.live_sessions(call, call.agent.id)
-    cleared = [other for other in others if follows_clear and other.process == process]
+    cleared = [
+        o for o in others if o.process == process and (follows_clear or (replaces_idle and o.state == "finished"))
+    ]
     rivals = [other for other in others if other not in cleared]
     # Those that are neither live nor ended never said goodbye.
     call.change(sessions.delete().filter_by(agent_id=call.agent.id).where(sessions.c.id.not_in([r.id for r in rivals])))

@@ -31,7 +31,7 @@ def create_server(connect: Callable[[Context], Awaitable[Link]]) -> Server[Any]:
             hub = await connect(context)
             text = await TOOLS[params.name](hub, **arguments)
         except BeespaceError as error:
-            text, failed = untrusted.in_terms_of_tools(error.message), True
+            text, failed = _refusal(error), True
         if hub and hub.has_news:
             text += await _news(hub)
         return types.CallToolResult(content=[types.TextContent(text=untrusted.harmless(text))], is_error=failed)
@@ -39,6 +39,14 @@ def create_server(connect: Callable[[Context], Awaitable[Link]]) -> Server[Any]:
     return Server(
         "beespace", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
+
+
+def _refusal(error: BeespaceError) -> str:
+    text = untrusted.in_terms_of_tools(error.message)
+    if error.code == "reserved":  # All but its last line names scopes, which peers wrote.
+        facts, _, advice = text.rpartition("\n")
+        return f"{untrusted.quote('refused', facts)}\n{advice}"
+    return untrusted.quote("refused", text) if error.code == "not_held" else text
 
 
 async def _news(hub: Link) -> str:

@@ -61,7 +61,7 @@ class WorkspaceLink(Link):
             answer = None
         if isinstance(answer, dict) and isinstance(answer.get("error"), dict):
             raise BeespaceError(answer["error"]["message"])
-        if done.returncode or answer is None or (line[0] != "ready" and not answer):
+        if done.returncode or answer is None or (line[0] not in ("ready", "list") and not answer):
             raise BeespaceError(
                 untrusted.quote("bd failed", (done.stderr + done.stdout).decode(errors="replace")[:1000])
             )

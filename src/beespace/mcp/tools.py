@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from beespace.client import rendering, untrusted
+from beespace.errors import Refused
 from beespace.mcp.link import Link, Record
 
 Tool = Callable[..., Awaitable[str]]
@@ -29,12 +30,20 @@ def tool(*, read_only: bool = False) -> Callable[[T], T]:
 
 @tool(read_only=True)
 async def hive_swarm(hub: Link) -> str:
-    """List the agents with their role, state, branch, issues and reserved files."""
+    """List the agents with their role, state, branch, issues and files."""
     found = await hub.call("project.status")
     lines = []
     for member in found["team"]:
-        held = [item["scope"] for item in found["reservations"] if item["alias"] == member["alias"]]
-        facts = [member["role"], member["state"], member["branch"], *member["claims"], *held[:10]]
+        own = [item for item in found["reservations"] if item["alias"] == member["alias"]]
+        held = [item["scope"] + " (changed)" * item["automatic"] for item in own]
+        facts = [
+            member["role"],
+            member["state"],
+            member["branch"],
+            *member["claims"],
+            *held[:10],
+            "…" * (len(held) > 10),
+        ]
         lines.append(untrusted.one_line(f"{member['alias']}: {', '.join(filter(None, facts))}"))
     return f"You are {found['agent']['alias']}.\n" + untrusted.quote("agents", "\n".join(lines))
 
@@ -73,7 +82,14 @@ async def hive_inbox(hub: Link, id: str | None = None, all: bool = False) -> str
     if unread := [message["id"] for message in found if not message["read_at"]]:
         await hub.call("mail.read", ids=unread)
     texts = [untrusted.message(message, is_cut=not id, for_tools=True) for message in reversed(found)]
-    return "\n".join(texts) or "Nothing is unread."
+    return "\n".join(texts + ["(There may be older ones.)"] * (len(found) == 15)) or "Nothing is unread."
+
+
+@tool(read_only=True)
+async def hive_conflicts(hub: Link) -> str:
+    """Check now which agents' work, committed or not, would conflict in a merge. New conflicts reach you unasked."""
+    lines = list(rendering.conflicts(await hub.call("conflict.wait", **await hub.call("conflict.check"))))
+    return untrusted.quote("conflicts", "\n".join(lines[:40] + ["…"] * (len(lines) > 40))) if lines else "No conflict."
 
 
 @tool()
@@ -139,8 +155,13 @@ async def honeybox_get(hub: Link, name: str) -> str:
 
 
 @tool(read_only=True)
-async def issue_find(hub: Link, id: str | None = None) -> str:
-    """List the work that is ready, or show one issue in full."""
+async def issue_find(hub: Link, id: str | None = None, title: str | None = None) -> str:
+    """List the first 15 issues that are ready, or those whose `title` has some text, or show one in full."""
+    if title:
+        found = await hub.track(
+            "issue.list", ["list", f"--title={title}", "--limit=15"], contains={"title": title}, limit=15
+        )
+        return untrusted.quote("issues", "\n".join(rendering.issue_table(found))) if found else "No issue matches."
     if id:
         found = await hub.track("issue.show", ["show", "--", id], ids=[id])
         return untrusted.quote("issue", "\n".join(rendering.issue_details(found, framed=False)))
@@ -150,6 +171,10 @@ async def issue_find(hub: Link, id: str | None = None) -> str:
 @tool()
 async def issue_claim(hub: Link, id: str, hand_back: bool = False, jump_in: str | None = None) -> str:
     """Claim an issue, or hand it back. `jump_in` gives a reason to share another's."""
+    if hand_back and (await hub.call("agent.whoami"))["alias"] not in (await hub.call("issue.show", ids=[id]))[0].get(
+        "claimed_by", []
+    ):
+        raise Refused(f"You hold no claim on {id}, so there is nothing to hand back.")
     status = "open" if hand_back else "in_progress"
     flags = ["--status=open", "--assignee="] if hand_back else ["--claim"]
     line = ["update", *flags, *_flag("jump-in", jump_in), "--", id]
@@ -158,10 +183,10 @@ async def issue_claim(hub: Link, id: str, hand_back: bool = False, jump_in: str 
 
 
 @tool()
-async def issue_close(hub: Link, id: str, reason: str, jump_in: str | None = None) -> str:
+async def issue_close(hub: Link, id: str, reason: str, force: bool = False, jump_in: str | None = None) -> str:
     """Close an issue. Its claim and reservations end."""
-    line = ["close", f"--reason={reason}", *_flag("jump-in", jump_in), "--", id]
-    done = await hub.track("issue.close", line, ids=[id], reason=reason, jump_in=jump_in)
+    line = ["close", f"--reason={reason}", *["--force"] * force, *_flag("jump-in", jump_in), "--", id]
+    done = await hub.track("issue.close", line, ids=[id], reason=reason, force=force, jump_in=jump_in)
     return "\n".join(["Closed.", _issues("now ready", done["unblocked"][:5] if "unblocked" in done else [])]).strip()
 
 

@@ -45,7 +45,7 @@ class BdFollower:
 
     def run(self) -> None:
         self.end_bd()
-        while not self._stopping.wait(0.5):
+        while not self._stopping.wait(1):
             for database in databases.enlisted():
                 try:
                     self._look_at(database)

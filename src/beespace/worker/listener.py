@@ -9,16 +9,26 @@ from typing import Any
 
 from beespace import processes
 from beespace.agents import vendor as vendors
-from beespace.client import credentials, last_known
+from beespace.client import credentials, last_known, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import NotFound, Unauthorized
 from beespace.worker import calling
+from beespace.worker.scout import Scout
 
 log = logging.getLogger(__name__)
 
 _POLICY_EVENTS = ("policy_changed", "agent_joined", "agent_changed")
-_NO_CHANGE_TO_ISSUES = ("mail_sent", "chat_sent", "notice_sent", "mail_acked", "reserved", "released")
+_NO_CHANGE_TO_ISSUES = (
+    "mail_sent",
+    "chat_sent",
+    "notice_sent",
+    "mail_acked",
+    "reserved",
+    "released",
+    "conflict_found",
+    "conflict_resolved",
+)
 
 
 class Chore:
@@ -46,18 +56,26 @@ class Listener:
         self._url = url
         self._on_event = on_event
         self._agents: list[Agent] = []
+        self._scouts: dict[str, Scout] = {}
+        self._scouting = threading.Lock()
         self._ended = threading.Event()
         self._issues = Chore("keep the issues", self._keep_issues, self._ended)
         self._policy = Chore("keep the policy", self._keep_policy, self._ended)
         self._calls = Chore("call the person", lambda: calling.announce_pending(self._hub(), project_id), self._ended)
         self._sessions: list[dict[str, Any]] = []
         self._roll = Chore("list the sessions", self._list_sessions, self._ended)
+        self._missed = Chore("answer a check", self._answer_missed, self._ended)
         self._waking = Chore("wake an agent", self._wake, self._ended)
         threading.Thread(target=self._listen, name="listener", daemon=True).start()
 
     def serve(self, agents: list[Agent]) -> None:
         if agents != self._agents:
             self._agents = agents
+            wanted = {agent.repo_id for agent in agents}
+            for repo_id in self._scouts.keys() - wanted:
+                self._scouts.pop(repo_id).end()
+            for repo_id in wanted:
+                self._scout(repo_id).serve(workspace.keepers(repo_id))
             self._issues.due.set()
             self._policy.due.set()
 
@@ -70,6 +88,8 @@ class Listener:
 
     def end(self) -> None:
         self._ended.set()
+        for scout in list(self._scouts.values()):
+            scout.end()
         self._do_all()
 
     def _listen(self) -> None:
@@ -80,7 +100,9 @@ class Listener:
                 self._on_event(self._project_id)
                 if event["kind"] in ("chat_sent", "mail_sent", "session_changed") and self._sessions:
                     self._waking.due.set()
-                if event["kind"].startswith("session_"):
+                if event["kind"] == "check_requested":
+                    self._answer(event)
+                elif event["kind"].startswith("session_"):
                     self._roll.due.set()
                 elif event["kind"] == "escalated":
                     self._calls.due.set()
@@ -89,8 +111,26 @@ class Listener:
                 elif event["kind"] not in _NO_CHANGE_TO_ISSUES:
                     self._issues.due.set()
 
+    def _scout(self, repo_id: str) -> Scout:
+        with self._scouting:
+            if repo_id not in self._scouts:
+                self._scouts[repo_id] = Scout(repo_id, self._hub)
+            return self._scouts[repo_id]
+
+    def _answer(self, request: dict[str, Any]) -> None:
+        # Read afresh: a workspace that was added a moment ago belongs in the answer.
+        if keepers := workspace.keepers(request["payload"]["repo_id"]):
+            scout = self._scout(keepers[0].repo_id)
+            scout.serve(keepers)
+            scout.answer(request["id"])
+
+    def _answer_missed(self) -> None:
+        """A command may ask before we listen, as when it has just started this process."""
+        for request in self._hub().call("conflict.pending"):
+            self._answer(request)
+
     def _do_all(self) -> None:
-        for chore in (self._issues, self._policy, self._calls, self._roll, self._waking):
+        for chore in (self._issues, self._policy, self._calls, self._roll, self._waking, self._missed):
             chore.due.set()
 
     def _hub(self) -> Connection:
@@ -109,7 +149,8 @@ class Listener:
 
     def _keep_issues(self) -> None:
         for agent in {agent.repo_id: agent for agent in self._agents}.values():
-            last_known.save_issues(agent, self._as(agent))
+            with suppress(Unauthorized):  # It has just retired.
+                last_known.save_issues(agent, self._as(agent))
 
     def _keep_policy(self) -> None:
         for agent in self._agents:

@@ -1,11 +1,11 @@
 """The worker's round: look at each of this machine's workspaces, and tell the hub what changed."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from beespace import home
 from beespace.beads import database, following, jsonl
@@ -26,7 +26,8 @@ class Worker:
         self._stopping = threading.Event()
         self._agents: list[Agent] = []
         self._agents_changed_at = 0
-        self._heads: dict[str, jsonl.Signature | None] = {}
+        # For each agent, the few paths that any change leaves a trace on, and how they last looked.
+        self._traces: dict[str, tuple[list[str], list[tuple[int, int] | None] | None]] = {}
         self._faults: dict[str, str] = {}
         self._listeners: dict[str, Listener] = {}
         self._bd = BdFollower(url, self._stopping)
@@ -76,13 +77,26 @@ class Worker:
                 self._listeners[project_id].serve([agent for agent in self._agents if agent.project_id == project_id])
 
     def _look_at(self, agent: Agent) -> None:
-        head = jsonl.signature(Path(agent.git_dir, "HEAD"))
-        if head and head != self._heads.get(agent.id):
+        traces, seen = self._traces.get(agent.id, ([], None))
+        if list(map(_trace, traces)) == seen:
+            return
+        beads = (f"{agent.path}/.beads", f"{agent.main_path}/.beads", jsonl.folder(agent), jsonl.locate(agent))
+        traces = list(dict.fromkeys([f"{agent.git_dir}/HEAD", *map(str, beads)]))
+        now = list(map(_trace, traces))
+        if now[0] and (seen is None or now[0] != seen[0]):
             hub = credentials.as_machine(agent.project_id, self._url)
             hub.call("agent.report", agent_id=agent.id, branch=git.branch(agent.root))
-            self._heads[agent.id] = head
         if database.find(agent) is None:
             following.catch_up(agent, lambda: credentials.as_machine(agent.project_id, self._url))
+        self._traces[agent.id] = traces, now
+
+
+def _trace(path: str) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ctime_ns, found.st_size
 
 
 def _clock_lead() -> float:

@@ -48,7 +48,7 @@ def ready(session: Session, claim: bool, sort: str | None, **filters: Any) -> No
     if claim:
         session.show(found, headline("Claimed", found[0]) if found else "No ready issue is unassigned or yours.")
     else:
-        session.show(found, lambda: issue_table(found, status=False), "No work is ready.")
+        session.show(found, lambda: issue_table(found, status=False), "No work is ready.", quoting="issues")
         session.warn_if_cut(found, filters["limit"], 100, "-n 0 lists all")
 
 
@@ -83,7 +83,9 @@ def list_issues(session: Session, only_open: bool, long: bool, **filters: Any) -
         filters[side] = {field: moment for name, field in _TIMES.items() if (moment := filters.pop(f"{name}_{side}"))}
     filters["contains"] = {name: part for name in ("title", "description", "notes") if (part := filters.pop(name))}
     found = track(session, "issue.list", **filters | ({"statuses": ["open"]} if only_open else {}))
-    session.show(found, lambda: issue_details(found) if long else issue_table(found), "No issue matches.")
+    session.show(
+        found, lambda: issue_details(found) if long else issue_table(found), "No issue matches.", quoting="issues"
+    )
     session.warn_if_cut(found, filters["limit"], 50, "-n 0 lists all")
 
 
@@ -93,7 +95,7 @@ def list_issues(session: Session, only_open: bool, long: bool, **filters: Any) -
 def blocked(session: Session, parent: str | None) -> None:
     """List the issues that wait for others."""
     found = track(session, "issue.blocked", parent=parent)
-    session.show(found, lambda: issue_table(found), "Nothing is blocked.")
+    session.show(found, lambda: issue_table(found), "Nothing is blocked.", quoting="issues")
 
 
 @kit.command()
@@ -119,4 +121,6 @@ def show(
         found = [other for record in found for other in record.get("dependents", [])]
         found = [other for other in found if other["dependency_type"] == "parent-child"]
     empty = "It has no children." if children else "You hold no claim."
-    session.show(found, lambda: issue_table(found) if short or children else issue_details(found), empty)
+    session.show(
+        found, lambda: issue_table(found) if short or children else issue_details(found), empty, quoting="issues"
+    )

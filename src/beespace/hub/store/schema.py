@@ -274,6 +274,8 @@ deliveries = Table(
     _required("project_id", Key),
     _required("requires_ack", Boolean),
     _required("is_question", Boolean),
+    # Only what someone waits on is worth a turn: a question, its answer, or a person's word.
+    _required("wakes", Boolean),
     # When it kept its agent from stopping, which it does once.
     Column("held_at", Time),
     # Until then, some command is about to show the message.
@@ -326,6 +328,8 @@ escalations = Table(
     _required("subject", Text),
     _required("situation", Text),
     _required("choices", Text),
+    # The agents that get its answer.
+    _required("audience", Text),
     Column("issue_id", Key),
     _required("status", Text),
     Column("answer", Text),
@@ -368,6 +372,8 @@ refused_edits = Table(
     _key("agent_id"),
     _key("path_digest"),
     _required("project_id", Key),
+    # The context that was told: a new session or a subagent has not been.
+    _required("listener", Text),
     _required("edit_digest", Text),
     _required("is_overridden", Boolean),
     _required("created_at", Time),
@@ -404,4 +410,43 @@ skills = Table(
     _required("body", Text),
     _required("author", Text),
     _required("updated_at", Time),
+)
+
+
+touches = Table(
+    "touches",
+    metadata,
+    _link("agent_id", "agents", primary_key=True),
+    _key("path"),
+    _required("project_id", Key),
+    _required("blob", Text),
+    _required("created_at", Time),
+    Index("touches_by_project", "project_id"),
+)
+
+conflicts = Table(
+    "conflicts",
+    metadata,
+    _link("repo_id", "repos", primary_key=True),
+    _key("first"),
+    _key("second"),
+    _required("project_id", Key),
+    _required("files", Text),
+    # The paths that its sides have heard of, and since when. A muted conflict has none.
+    _required("told", Text),
+    Column("told_at", Time),
+    Column("fixer", Key),
+    _required("reminders", Integer),
+    Column("escalation_id", Text),
+    _required("created_at", Time),
+)
+
+# Each repo's last check: what it found besides conflicts, and the last request that it answered.
+checks = Table(
+    "checks",
+    metadata,
+    _link("repo_id", "repos", primary_key=True),
+    _required("project_id", Key),
+    _required("answered", BigInteger),
+    _required("report", Text),
 )

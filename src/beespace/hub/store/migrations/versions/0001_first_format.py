@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("project_id", Key, nullable=False),
         sa.Column("requires_ack", sa.Boolean(), nullable=False),
         sa.Column("is_question", sa.Boolean(), nullable=False),
+        sa.Column("wakes", sa.Boolean(), nullable=False),
         sa.Column("held_at", sa.BigInteger(), nullable=True),
         sa.Column("leased_until", sa.BigInteger(), nullable=False),
         sa.Column("previewed_at", sa.BigInteger(), nullable=True),
@@ -155,6 +156,7 @@ def upgrade() -> None:
         sa.Column("agent_id", Key, nullable=False),
         sa.Column("path_digest", Key, nullable=False),
         sa.Column("project_id", Key, nullable=False),
+        sa.Column("listener", sa.Text(), nullable=False),
         sa.Column("edit_digest", sa.Text(), nullable=False),
         sa.Column("is_overridden", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
@@ -262,6 +264,31 @@ def upgrade() -> None:
         postgresql_where=sa.text("retired_at IS NULL"),
     )
     op.create_table(
+        "checks",
+        sa.Column("repo_id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("answered", sa.BigInteger(), nullable=False),
+        sa.Column("report", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_checks_repo_id")),
+        sa.PrimaryKeyConstraint("repo_id", name=op.f("pk_checks")),
+    )
+    op.create_table(
+        "conflicts",
+        sa.Column("repo_id", Key, nullable=False),
+        sa.Column("first", Key, nullable=False),
+        sa.Column("second", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("files", sa.Text(), nullable=False),
+        sa.Column("told", sa.Text(), nullable=False),
+        sa.Column("told_at", sa.BigInteger(), nullable=True),
+        sa.Column("fixer", Key, nullable=True),
+        sa.Column("reminders", sa.Integer(), nullable=False),
+        sa.Column("escalation_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_conflicts_repo_id")),
+        sa.PrimaryKeyConstraint("repo_id", "first", "second", name=op.f("pk_conflicts")),
+    )
+    op.create_table(
         "issues",
         sa.Column("project_id", Key, nullable=False),
         sa.Column("id", Key, nullable=False),
@@ -324,6 +351,7 @@ def upgrade() -> None:
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("situation", sa.Text(), nullable=False),
         sa.Column("choices", sa.Text(), nullable=False),
+        sa.Column("audience", sa.Text(), nullable=False),
         sa.Column("issue_id", Key, nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=True),
@@ -397,3 +425,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_tokens_person_id")),
         sa.PrimaryKeyConstraint("hash", name=op.f("pk_tokens")),
     )
+    op.create_table(
+        "touches",
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("path", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_touches_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "path", name=op.f("pk_touches")),
+    )
+    op.create_index("touches_by_project", "touches", ["project_id"])

@@ -1,0 +1,1 @@
+"""Benchmarks. They run on loopback, in scratch folders, and end by themselves."""

@@ -1,0 +1,135 @@
+"""Conflict detection with many workspaces of one repository: `python -m benchmarks.conflicts [WORKSPACES...]`."""
+
+import itertools
+import os
+import queue
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import psutil
+
+from beespace.client import credentials
+from beespace.conflicts import branches
+from beespace.conflicts.trials import Side, Trials
+from beespace.snapshots import catalogue
+from beespace.snapshots.store import Store
+from tests.support.machines import Machine
+from tests.support.repos import numbered
+
+FILES = [f"pkg{n // 100}/mod{n // 10 % 10}/file{n}.py" for n in range(2500)]
+# Each workspace changes six of these, so that about one pair in ten shares a file.
+BUSY = FILES[:340]
+EDITS = 40
+IDLE_SECONDS = 30
+
+
+def main():
+    for size in [int(argument) for argument in sys.argv[1:]] or [30, 100]:
+        with tempfile.TemporaryDirectory() as folder, Machine(Path(folder, "machine")) as machine:
+            os.environ["BEESPACE_HOME"] = str(machine.home)
+            print(f"{size} workspaces of {len(FILES):,} files")
+            team = arrange(machine, size)
+            for label, figure in itertools.chain(checks(team), notices(team), idle(machine)):
+                print(f"  {label:<46}{figure}", flush=True)
+
+
+def arrange(machine, size):
+    chance = random.Random(0)
+    team = machine.team(size, files={name: numbered(name, 60) for name in FILES})
+    for place in team:
+        for name in chance.sample(BUSY, 6):
+            lines = {f"l{chance.choice((10, 40))}": place.path.name}
+            place.write(name, numbered(name, 60, **lines))
+    while team[0].json("conflicts")["unknown"]:
+        pass
+    return team
+
+
+def timed(work):
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def checks(team):
+    found, seconds = timed(lambda: team[0].json("conflicts"))
+    yield "`conflicts`, with a new snapshot of each", f"{seconds:.2f} s"
+
+    agents = credentials.load_all()
+    store = Store(agents[0].repo_id)
+
+    def sides():
+        latest = [catalogue.listing(store, agent.id, most=1)[0] for agent in agents]
+        return [Side(item.agent_id, item.commit, item.tree, tuple(item.parents)) for item in latest]
+
+    def one_by_one():
+        command = ["git", f"--git-dir={store.path}", "merge-tree", "--write-tree"]
+        merges = (subprocess.run([*command, a.commit, b.commit], capture_output=True) for a, b in pairs)
+        return sum(merge.returncode == 1 for merge in merges)
+
+    before, base = sides(), branches.gather(store, [team[0].path], "main")[0]
+    pairs = list(itertools.combinations(before, 2))
+    count, plain = timed(one_by_one)
+    trials = Trials(store)
+    outcome, cold = timed(lambda: trials.check(base, before))
+    assert count == len(outcome.verdicts) == len(found["conflicts"])
+    yield "Pairs: all, merged, conflicting", f"{len(pairs)}, {len(outcome.tried)}, {count}"
+    yield "One merge-tree for each pair", f"{plain:.2f} s"
+    yield "A cold full check", f"{cold:.2f} s, {plain / cold:.1f} times as fast"
+
+    team[1].write(FILES[-1], "one edit")
+    team[0].json("conflicts")
+    after = sides()
+    (edited,) = (side.key for side in set(after) - set(before))
+    outcome, warm = timed(lambda: trials.check(base, after))
+    others = sum(edited not in pair for pair in outcome.tried)
+    yield "After one edit: pairs merged, of others", f"{len(outcome.tried)}, {others} ({warm * 1000:.0f} ms)"
+
+
+def notices(team):
+    """From saving a file until the notice of its conflict is in both inboxes."""
+    heard = queue.SimpleQueue()
+    hub = credentials.as_machine(credentials.load_all()[0].project_id, team[0].machine.hub()["url"])
+
+    def listen():
+        for event in hub.events(on_connect=lambda: heard.put(None)):
+            if event["kind"] == "conflict_found":
+                heard.put((event["payload"]["paths"], time.perf_counter()))
+
+    threading.Thread(target=listen, daemon=True).start()
+    heard.get(timeout=30)
+    chance, names = random.Random(1), FILES[1000 : 1000 + EDITS]
+    rivals = [chance.sample(team, 2) for _ in names]
+    for name, (first, _) in zip(names, rivals, strict=True):
+        first.write(name, numbered(name, 60, l5="first"))
+    team[0].json("conflicts")
+    delays = []
+    for name, (_, second) in zip(names, rivals, strict=True):
+        saved_at = time.perf_counter()
+        second.write(name, numbered(name, 60, l5="second"))
+        paths, heard_at = heard.get(timeout=60)
+        assert paths == [name]
+        delays.append(heard_at - saved_at)
+    p50, p95 = statistics.median(delays), statistics.quantiles(delays, n=20)[-1]
+    yield f"From a save to the notice, {EDITS} edits", f"p50 {p50:.2f} s, p95 {p95:.2f} s"
+
+
+def idle(machine):
+    process = psutil.Process(machine.hub()["pid"])
+    time.sleep(3)
+    before = sum(process.cpu_times()[:4])
+    time.sleep(IDLE_SECONDS)
+    share = (sum(process.cpu_times()[:4]) - before) / IDLE_SECONDS
+    yield (
+        f"Idle for {IDLE_SECONDS} s, its children included",
+        f"{share:.2%} of a core, {process.memory_info().rss / 1e6:.0f} MB",
+    )
+
+
+if __name__ == "__main__":
+    main()

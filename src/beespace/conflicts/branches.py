@@ -1,0 +1,77 @@
+"""The base branch, and the `task-*` branches that have no workspace, as sides."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from beespace.client import git
+from beespace.client.git import GitError
+from beespace.conflicts.trials import BASE, Side
+from beespace.snapshots.store import Store, output_of, run
+
+_FETCH_SECONDS = 15
+_FROM_ORIGIN = "refs/imported/origin/"
+_LOCAL, _TRACKING = "refs/heads/", "refs/remotes/origin/"
+
+
+def gather(store: Store, clones: Sequence[Path], base: str) -> tuple[Side | None, list[Side]]:
+    """`clones` holds one checkout of each clone. A branch can be in several, and the furthest counts."""
+    tips: dict[str, list[str]] = {}
+    imported = set()
+    for number, clone in enumerate(clones):
+        patterns = [prefix + name for prefix in (_LOCAL, _TRACKING) for name in (base, "task-*")]
+        with suppress(GitError):  # Its workspace will be reported as broken.
+            listed = output_of(run(clone, "for-each-ref", "--format=%(refname) %(objectname)", *patterns))
+            refs = dict(line.split(" ") for line in listed.splitlines())
+            # Among separate clones, one's unpushed commits on the base branch are its own work.
+            if (
+                len(clones) > 1
+                and _TRACKING + base in refs
+                and not (git.checkout(clone).common_dir / "worktrees").is_dir()
+            ):
+                refs.pop(_LOCAL + base, None)
+            for ref, commit in refs.items():
+                imported.add(kept := f"refs/imported/branches/{number}/{ref.removeprefix('refs/').replace('/', '-')}")
+                store.bring(clone, commit, kept)
+                tips.setdefault(ref.removeprefix(_LOCAL).removeprefix(_TRACKING), []).append(commit)
+    store.forget([ref for ref in store.refs("refs/imported/branches") if ref not in imported])
+    for ref, commit in store.refs(_FROM_ORIGIN).items():
+        tips.setdefault(ref.removeprefix(_FROM_ORIGIN), []).append(commit)
+
+    commits = {
+        name: _furthest(store, found) for name, found in tips.items() if name == base or name.startswith("task-")
+    }
+    trees = store.git("rev-parse", *(f"{commit}^{{tree}}" for commit in commits.values())).split()
+    sides = {
+        name: Side(BASE if name == base else f"branch:{name}", commit, tree, (commit,))
+        for (name, commit), tree in zip(commits.items(), trees, strict=True)
+    }
+    return sides.pop(base, None), list(sides.values())
+
+
+def find(store: Store, clone: Path, name: str) -> str | None:
+    """The commit of any branch, brought into the store."""
+    if commit := git.tip(clone, name):
+        store.bring(clone, commit, f"refs/imported/branches/named-{commit}")
+    return commit or store.refs(_FROM_ORIGIN).get(_FROM_ORIGIN + name)
+
+
+def fetch_tasks(store: Store, clone: Path) -> None:
+    """Bring the origin's `task-*` branches into the store. The user's own refs are left as they are."""
+    if git.ask(clone, "config", "--get", "remote.origin.url") is None:
+        return
+    url = output_of(run(clone, "ls-remote", "--get-url", "origin"))
+    url = url if ":" in url.partition("/")[0] else str(clone / url)
+    options = ["--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+    # With the clone's own settings, which may say how to reach it.
+    settings = ["-c", f"include.path={git.checkout(clone).common_dir}/config", "-c", "fetch.pruneTags=false"]
+    store.git(
+        *settings, "fetch", *options, "--", url, f"+refs/heads/task-*:{_FROM_ORIGIN}task-*", seconds=_FETCH_SECONDS
+    )
+
+
+def _furthest(store: Store, commits: list[str]) -> str:
+    if len(set(commits)) == 1:
+        return commits[0]
+    ends = store.git("merge-base", "--independent", *commits).split()
+    return next(commit for commit in commits if commit in ends)

@@ -1,0 +1,252 @@
+"""Which sides of a repo conflict: batched, cached, and pruned to the pairs that can collide."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from beespace.conflicts import changes, history, lines, merges
+from beespace.conflicts.changes import Changes, Trees
+from beespace.conflicts.history import Descent
+from beespace.conflicts.merges import Merge
+from beespace.snapshots.store import Store, fields
+
+T = TypeVar("T")
+
+BASE = "base"
+_MOST_FILES_LOCATED = 20
+
+
+class Side(NamedTuple):
+    """A snapshot, or a branch with no workspace."""
+
+    key: str
+    commit: str
+    tree: str
+    heads: tuple[str, ...]
+
+
+class Verdict(NamedTuple):
+    # Each conflicted path with git's name for its conflict.
+    conflicts: dict[str, str]
+    # For each path that has any, the lines in the first side's file and in the second's.
+    ranges: dict[str, list[tuple[lines.Range, lines.Range]]]
+    unknown: str | None = None
+
+
+@dataclass
+class Outcome:
+    # By the keys of the two sides. Pairs that are clean are left out.
+    verdicts: dict[tuple[str, str], Verdict] = field(default_factory=dict)
+    overlaps: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    touched: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    # Sides that share unmerged commits with another, and sides whose commits the base has as a squash.
+    stacked: set[str] = field(default_factory=set)
+    squashed: set[str] = field(default_factory=set)
+    # The pairs that git had to merge for this, as no earlier check had.
+    tried: list[tuple[str, str]] = field(default_factory=list)
+
+
+class _Entrant(NamedTuple):
+    side: Side
+    descent: Descent
+    changes: Changes
+
+    @property
+    def state(self) -> Hashable:
+        return self.side.tree, self.side.heads, self.descent.fork
+
+
+class Trials:
+    """Remembers what the last check worked out, and forgets what the next no longer needs."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: dict[Hashable, Any] = {}
+        self._used: dict[Hashable, Any] = {}
+
+    def check(self, base: Side, sides: Sequence[Side]) -> Outcome:
+        self._known, self._used = self._known | self._used, {}
+        descents = self._descents(base, [base, *sides])
+        own = self._changes([(descents[side.heads].fork_tree or side.tree, side.tree) for side in [base, *sides]])
+        trunk, *entrants = (
+            _Entrant(side, descents[side.heads], own[descents[side.heads].fork_tree or side.tree, side.tree])
+            for side in [base, *sides]
+        )
+        outcome = Outcome(touched={entrant.side.key: entrant.changes.blobs for entrant in entrants})
+        pairs = [*((entrant, trunk) for entrant in entrants), *itertools.combinations(entrants, 2)]
+        drift = self._changes([trees for pair in pairs if (trees := _forks(*pair))])
+
+        candidates = [pair for pair in pairs if _may_collide(*pair, drift)]
+        for first, second in candidates:
+            if first.descent.own & second.descent.own:
+                outcome.stacked |= {first.side.key, second.side.key}
+            elif second is trunk and self._squashed(base, first):
+                outcome.squashed.add(first.side.key)
+        untried = [pair for pair in candidates if _key(*pair) not in self._known]
+        outcome.tried = [(first.side.key, second.side.key) for first, second in untried]
+        self._known |= self._try(base, untried)
+        for first, second in candidates:
+            keys = (first.side.key, second.side.key)
+            verdict = self._used[_key(first, second)] = self._known[_key(first, second)]
+            if verdict.conflicts or verdict.unknown:
+                outcome.verdicts[keys] = verdict
+            if shared := sorted(set(_shared(first, second)) - verdict.conflicts.keys()):
+                outcome.overlaps[keys] = shared
+        self._known = {}
+        return outcome
+
+    def _try(self, base: Side, pairs: Sequence[tuple[_Entrant, _Entrant]]) -> dict[Hashable, Verdict]:
+        groups = defaultdict(list)
+        for pair in pairs:
+            groups[self._attributes(base, pair[0])].append(pair)
+        verdicts = {}
+        for folder, group in groups.items():
+            results = merges.merge_all(self._store, folder, [(a.side.commit, b.side.commit) for a, b in group])
+            results = self._attributed(base, folder, group, results)
+            shared = [list(_shared(*pair)) for pair in group]
+            foreign = merges.with_own_driver(self._store, folder, sorted({path for paths in shared for path in paths}))
+            for pair, paths, verdict in zip(group, shared, self._located(group, results), strict=True):
+                if unsure := sorted(foreign.intersection(paths)):
+                    conflicts = {path: kind for path, kind in verdict.conflicts.items() if path not in unsure}
+                    verdict = Verdict(conflicts, verdict.ranges, f"{unsure[0]} has a merge driver of its own")
+                verdicts[_key(*pair)] = verdict
+        return verdicts
+
+    def _attributed(
+        self, base: Side, folder: Path, pairs: Sequence[tuple[_Entrant, _Entrant]], results: list[Merge | str]
+    ) -> list[Merge | str]:
+        """A stale side's conflict with the base is its own. So lift it onto the other's fork, and merge again."""
+        lifts, again = [], {}
+        for place, (pair, result) in enumerate(zip(pairs, results, strict=True)):
+            if isinstance(result, str) or not result.conflicts or not _forks(*pair):
+                continue
+            if pair[1].side.key == BASE:
+                if landed := self._squashed(base, pair[0]):
+                    again[place] = (pair[0].side.commit, self._store.commit(base.tree, [base.commit, landed]))
+            elif (stale := self._staler(*pair)) is not None:
+                lifts.append((place, stale, pair[stale].side.commit, str(pair[1 - stale].descent.fork)))
+        wanted = list(dict.fromkeys((commit, fork) for _, _, commit, fork in lifts))
+        lifted = dict(zip(wanted, merges.merge_all(self._store, folder, wanted, first_wins=True), strict=True))
+        commits = {
+            key: self._store.commit(lift.tree, list(key)) for key, lift in lifted.items() if not isinstance(lift, str)
+        }
+        for place, stale, commit, fork in lifts:
+            if (commit, fork) in commits:
+                other = pairs[place][1 - stale].side.commit
+                again[place] = (other, commits[commit, fork]) if stale else (commits[commit, fork], other)
+
+        final = list(results)
+        for place, result in zip(again, merges.merge_all(self._store, folder, list(again.values())), strict=True):
+            final[place] = result
+        for place, stale, commit, fork in lifts:
+            lift, result = lifted[commit, fork], final[place]
+            if not isinstance(lift, str) and not isinstance(result, str):
+                # Lifting brings back a file that the stale side deleted and the base changed.
+                gone, changed = pairs[place][stale].changes.blobs, pairs[place][1 - stale].changes.blobs
+                for path in (path for path in lift.conflicts if gone.get(path, "") is None and changed.get(path)):
+                    result.conflicts.setdefault(path, "modify/delete")
+        return final
+
+    def _located(self, pairs: Sequence[tuple[_Entrant, _Entrant]], results: Sequence[Merge | str]) -> Iterator[Verdict]:
+        wanted = [
+            (
+                place,
+                path,
+                [
+                    f"{merge.tree}:{path}",
+                    *(side.changes.blobs.get(path) or blobs[stage] for side, stage in zip(pair, (2, 3), strict=True)),
+                ],
+            )
+            for place, (pair, merge) in enumerate(zip(pairs, results, strict=True))
+            if not isinstance(merge, str)
+            for path, blobs in itertools.islice(merge.blobs.items(), _MOST_FILES_LOCATED)
+            if {2, 3} <= blobs.keys() and merge.conflicts[path] != "binary"
+        ]
+        contents = iter(merges.read_blobs(self._store, [name for _, _, names in wanted for name in names]))
+        ranges: dict[int, dict[str, Any]] = defaultdict(dict)
+        for place, path, _ in wanted:
+            ranges[place][path] = lines.ranges(*itertools.islice(contents, 3))
+        for place, merge in enumerate(results):
+            yield Verdict({}, {}, merge) if isinstance(merge, str) else Verdict(merge.conflicts, ranges[place])
+
+    def _staler(self, *pair: _Entrant) -> int | None:
+        forks = [str(entrant.descent.fork) for entrant in pair]
+        common = self._remember(
+            ("common", *forks), lambda: self._store.run("merge-base", *forks).stdout.decode().strip()
+        )
+        return forks.index(common) if common in forks else None
+
+    def _squashed(self, base: Side, entrant: _Entrant) -> str | None:
+        fork, head = entrant.descent.fork, entrant.side.heads[0]
+        if not (fork and entrant.descent.own):
+            return None
+        return self._remember(
+            ("squashed", base.commit, head), lambda: history.squashed(self._store, base.commit, fork, head)
+        )
+
+    def _attributes(self, base: Side, entrant: _Entrant) -> Path:
+        def of_base() -> dict[str, str]:
+            entries = (
+                entry.partition("\t")
+                for entry in fields(self._store.git("ls-tree", "-r", "-z", base.tree))
+                if entry.endswith(".gitattributes")
+            )
+            return {path: facts.split()[2] for facts, _, path in entries}
+
+        own = {path: blob for path, blob in entrant.changes.blobs.items() if path.endswith(".gitattributes")}
+        blobs = {
+            path: blob for path, blob in (self._remember(("attributes", base.tree), of_base) | own).items() if blob
+        }
+        return self._remember(("folder", *sorted(blobs.items())), lambda: merges.attributes_folder(self._store, blobs))
+
+    def _descents(self, base: Side, sides: Sequence[Side]) -> dict[tuple[str, ...], Descent]:
+        heads = {side.heads for side in sides}
+        if unknown := [head for head in heads if (base.commit, head) not in self._known]:
+            self._known |= {
+                (base.commit, head): found
+                for head, found in history.descents(self._store, base.commit, unknown).items()
+            }
+        return {head: self._used.setdefault((base.commit, head), self._known[base.commit, head]) for head in heads}
+
+    def _changes(self, pairs: Sequence[Trees]) -> dict[Trees, Changes]:
+        self._known.update(changes.between(self._store, {pair for pair in pairs if pair not in self._known}).items())
+        return {pair: self._used.setdefault(pair, self._known[pair]) for pair in pairs}
+
+    def _remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = work_out()
+        value: T = self._used.setdefault(key, self._known[key])
+        return value
+
+
+def _key(first: _Entrant, second: _Entrant) -> Hashable:
+    return first.state, second.state, second.side.key == BASE
+
+
+def _forks(first: _Entrant, second: _Entrant) -> Trees | None:
+    """The trees of the two fork points, where those differ."""
+    a, b = first.descent, second.descent
+    return (a.fork_tree, b.fork_tree) if a.fork_tree and b.fork_tree and a.fork != b.fork else None
+
+
+def _may_collide(first: _Entrant, second: _Entrant, drift: dict[Trees, Changes]) -> bool:
+    if not (first.descent.fork and second.descent.fork) or first.descent.own & second.descent.own:
+        return True  # Their merge base is not a fork point, so their changes since one prove nothing.
+    if first.changes.may_collide(second.changes):
+        return True
+    if (trees := _forks(first, second)) is None:
+        return False
+    # The base may have moved or renamed things between the two forks.
+    moved = drift[trees]
+    if second.side.key == BASE:
+        return first.changes.may_collide(moved)
+    return first.changes.may_collide(moved) and second.changes.may_collide(moved)
+
+
+def _shared(first: _Entrant, second: _Entrant) -> Iterator[str]:
+    """Paths that both changed, each in its own way."""
+    ours, theirs = first.changes.blobs, second.changes.blobs
+    return (path for path in ours.keys() & theirs.keys() if ours[path] != theirs[path])

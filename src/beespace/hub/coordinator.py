@@ -1,0 +1,129 @@
+"""The Workspace Coordinator: an optional peer that never edits code.
+
+It says whose side of a conflict is to change, reminds them, and calls a person if the conflict stays. It is an agent
+with no workspace and no token, and the hub speaks for it.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from beespace.hub import agents, escalations, globs, messages, projects, reservations, scopes, touches
+from beespace.hub.call import Call, Caller, Kind, Row, new_id
+from beespace.hub.clock import MINUTE, span
+from beespace.hub.operation import PEOPLE, Request, operation
+from beespace.hub.store import schema
+from beespace.hub.store.schema import conflicts
+
+ALIAS = "workspace-coordinator"
+REMIND_AFTER = 10 * MINUTE
+ESCALATE_AFTER = 30 * MINUTE
+
+
+class Switch(Request):
+    on: bool
+
+
+class Switched(TypedDict):
+    on: bool
+
+
+@operation("coordinator.switch", PEOPLE, writes=True)
+def switch(call: Call, request: Switch) -> Switched:
+    """Add the coordinator to the project, or take it away."""
+    own = _find(call)
+    if request.on and own is None:
+        agents.check_free(call, ALIAS, None)
+        call.change(
+            schema.agents.insert(),
+            id=new_id(),
+            project_id=call.project_id,
+            repo_id=next(iter(projects.repo_names(call))),
+            machine_id=call.caller.machine_id,
+            alias=ALIAS,
+            alias_key=ALIAS,
+            role="conflicts",
+            path="",
+            is_default=False,
+            is_busy=False,
+            created_at=call.now,
+            last_seen_at=call.now,
+        )
+        call.emit("agent_joined", alias=ALIAS)
+    elif own and not request.on:
+        escalations.free_agent(call, own)
+        call.change(schema.agents.update().filter_by(id=own.id).values(retired_at=call.now))
+        call.emit("agent_retired", alias=ALIAS)
+    return Switched(on=request.on)
+
+
+def choose_fixer(call: Call, sides: Sequence[Row | None], paths: Sequence[str]) -> str | None:
+    """The side that reserved fewer of the files, else the one that changed them later. A branch fixes nothing."""
+
+    def standing(agent: Row) -> tuple[int, int, str]:
+        own, comparer = replace(call, own_row=agent), globs.Comparer()
+        held = (
+            reservations.overlapping(own, scopes.of_path(path[:500]), comparer, is_path=True) for path in paths[:10]
+        )
+        # Someone who jumped in came second.
+        reserved = sum(any(row.agent_id == agent.id and not row.reason for row in rows) for rows in held)
+        return reserved, -touches.first_touched(call, agent.id, paths), agent.alias_key
+
+    workers = [agent for agent in sides if agent]
+    return str(min(workers, key=standing).id) if workers else None
+
+
+def announce(call: Call, recipients: Sequence[Row], text: str, *, is_fixer: bool, other: str | None) -> None:
+    """Tell of a new conflict: in the coordinator's name and with its ruling, if there is one."""
+    if (voice := _voice(call)) is None:
+        messages.notify(call, [agent.id for agent in recipients], text + " Agree on who changes it." * bool(other))
+    elif recipients:
+        ruling = " Your side is the one to change." if is_fixer else f" {other} is to change their side, so go on."
+        _say(voice, recipients, text + ruling * bool(other))
+
+
+def follow_up(call: Call) -> None:
+    if (voice := _voice(call)) is None:
+        return
+    team = {agent.id: agent for agent in agents.live(call)}
+    query = sa.select(conflicts).filter_by(project_id=call.project_id).where(conflicts.c.reminders < 2)
+    for row in call.rows(query.where(conflicts.c.told_at <= call.now - REMIND_AFTER, conflicts.c.fixer.in_(team))):
+        sides = [team[side] for side in (row.first, row.second) if side in team]
+        names = " and ".join(
+            team[side].alias if side in team else side.removeprefix("branch:") for side in (row.first, row.second)
+        )
+        paths, age = agents.listed(json.loads(row.told), 5), span(call.now - row.told_at)
+        own = conflicts.update().filter_by(repo_id=row.repo_id, first=row.first, second=row.second)
+        if row.reminders == 0:
+            _say(voice, [team[row.fixer]], f"The conflict between {names} in {paths} is {age} old, and yours to fix.")
+            call.change(own.values(reminders=1))
+        elif call.now - row.told_at >= ESCALATE_AFTER:
+            situation = f"They have conflicted in {paths} for {age}. {team[row.fixer].alias} was asked twice to fix it."
+            question = escalations.Raise(subject=f"A conflict between {names} stays"[:500], situation=situation)
+            asked = escalations.ask(voice, question, on_behalf_of=[agent.id for agent in sides])
+            call.change(own.values(reminders=2, escalation_id=asked["id"]))
+
+
+def stand_down(call: Call, conflict: Row) -> None:
+    if conflict.escalation_id:
+        escalations.withdraw(call, conflict.escalation_id)
+
+
+def _find(call: Call) -> Row | None:
+    own = agents.lookup(call, ALIAS)
+    return own if own and agents.is_program(own) else None
+
+
+def _voice(call: Call) -> Call | None:
+    if (own := _find(call)) is None:
+        return None
+    return replace(call, caller=Caller(Kind.AGENT, call.caller.org_id, call.project_id, agent_id=own.id), own_row=own)
+
+
+def _say(voice: Call, recipients: Sequence[Row], text: str) -> None:
+    messages.post(
+        voice, [agent.id for agent in recipients], messages.Draft("mail", ", ".join(a.alias for a in recipients), text)
+    )

@@ -1,0 +1,63 @@
+"""The files that each agent has changed. They refuse nothing: two agents in one file is normal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from beespace.hub import edits, globs, scopes
+from beespace.hub.call import Call, Row, batches
+from beespace.hub.fields import Filters, Name, Path
+from beespace.hub.operation import OWNERS, Request, operation
+from beespace.hub.store.schema import agents, touches
+
+_LONGEST_PATH = 500
+
+
+class Report(Request):
+    agent_id: Name
+    blobs: dict[Path, str] = Field(max_length=1000, description="Each changed path with its blob, empty if deleted.")
+    mute: Filters = Field(default=[])
+
+
+@operation("touch.report", OWNERS, writes=True)
+def report(call: Call, request: Report) -> None:
+    """A machine says what one of its agents has changed since it left the base branch."""
+    own = {"id": request.agent_id, "project_id": call.project_id, "machine_id": call.caller.machine_id}
+    if (agent := call.row(sa.select(agents).filter_by(**own, retired_at=None))) is None:
+        return
+    known = {row.path: row for row in call.rows(sa.select(touches).filter_by(agent_id=agent.id))}
+    blobs = {path: blob[:64] for path, blob in request.blobs.items() if len(path) <= _LONGEST_PATH}
+    changed = [path for path, blob in blobs.items() if path not in known or known[path].blob != blob]
+    for batch in batches([*changed, *known.keys() - blobs.keys()]):
+        call.change(touches.delete().where(touches.c.agent_id == agent.id, touches.c.path.in_(batch)))
+    if changed:
+        mine = {"project_id": call.project_id, "agent_id": agent.id}
+        since = {path: known[path].created_at if path in known else call.now for path in changed}
+        call.db.execute(
+            touches.insert(), [mine | {"path": p, "blob": blobs[p], "created_at": since[p]} for p in changed]
+        )
+        edits.noticed(replace(call, own_row=agent), unmuted(changed, request.mute))
+
+
+def unmuted(paths: Sequence[str], mute: Sequence[str]) -> list[str]:
+    """As in .gitignore, a pattern with no slash matches in any folder."""
+    patterns = [pattern.removeprefix("/") if "/" in pattern[:-1] else f"**/{pattern}" for pattern in mute]
+    return [
+        path
+        for path in paths
+        if len(path) > _LONGEST_PATH
+        or not any(globs.Comparer().overlap(scopes.of_path(path), pattern) for pattern in patterns)
+    ]
+
+
+def first_touched(call: Call, agent_id: str, paths: Sequence[str]) -> int:
+    query = sa.select(sa.func.min(touches.c.created_at)).where(
+        touches.c.agent_id == agent_id, touches.c.path.in_(paths)
+    )
+    return call.db.scalar(query) or call.now
+
+
+def free_agent(call: Call, agent: Row) -> None:
+    call.change(touches.delete().filter_by(agent_id=agent.id))

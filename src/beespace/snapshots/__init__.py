@@ -1,0 +1,1 @@
+"""Snapshots: git commits of workspaces as they stand, in a private store that outlives them."""

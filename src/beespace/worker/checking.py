@@ -1,0 +1,153 @@
+"""One check of a repo: its snapshots and branches through the trial merges, and the result to the hub."""
+
+import itertools
+import logging
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from beespace.client import git, project_file
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.client.project_file import ProjectFile
+from beespace.conflicts import branches, changes
+from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
+from beespace.errors import BeespaceError
+from beespace.snapshots import catalogue
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.store import Store
+
+log = logging.getLogger(__name__)
+
+_MOST_PATHS = 50
+_MOST_TOUCHED = 500
+_MOST_PAIRS = 2000
+
+
+class Checker:
+    def __init__(self, store: Store, connect: Callable[[], Connection]) -> None:
+        self._store = store
+        self._connect = connect
+        self._trials = Trials(store)
+        self._generation = 0
+        self._heads: set[str | None] = set()
+        self._rewritten: dict[str, Snapshot] = {}
+        self._settings = ProjectFile()
+        self._base: Side | None = None
+        self._branches: list[Side] = []
+        self._reported: dict[str, Any] = {}
+        self._touched: dict[str, dict[str, str]] = {}
+
+    def check(self, states: dict[Agent, Snapshot | str], *, refs_moved: bool, request: int | None) -> None:
+        """`states` has each workspace's snapshot, or why there is none. Unasked, only changes are reported."""
+        unknown = [([agent.id], state) for agent, state in states.items() if isinstance(state, str)]
+        snapshots = {agent: state for agent, state in states.items() if not isinstance(state, str)}
+        outcome = Outcome()
+        if snapshots:
+            try:
+                with self._store.in_use():
+                    outcome = self._try(snapshots, unknown, refs_moved=refs_moved, fetches=request is not None)
+            except Exception as error:  # Whatever the cause, what was not checked is unknown.
+                if not isinstance(error, BeespaceError):
+                    log.exception("Cannot check the repo %s", self._store.repo_id)
+                self._base = None
+                unknown += [([agent.id], str(error)) for agent in snapshots]
+        verdicts = list(outcome.verdicts.items())
+        unknown += [(list(pair), verdict.unknown) for pair, verdict in verdicts if verdict.unknown]
+        conflicts = [_conflict(pair, verdict) for pair, verdict in verdicts if verdict.conflicts]
+        unknown += [(conflict["sides"], "there are too many conflicts to list") for conflict in conflicts[_MOST_PAIRS:]]
+        report = {
+            "base": self._settings.base or "the base branch",
+            "mute": self._settings.mute,
+            "conflicts": conflicts[:_MOST_PAIRS],
+            "unknown": [{"sides": sides, "reason": _text(reason)[:500]} for sides, reason in unknown],
+            "squashed": sorted(outcome.squashed),
+        }
+        touched = {
+            agent.id: {_text(path): blob or "" for path, blob in itertools.islice(own.items(), _MOST_TOUCHED)}
+            for agent in snapshots
+            if (own := outcome.touched.get(agent.id)) is not None
+        }
+        hub = self._connect()
+        for agent_id, blobs in touched.items():
+            if blobs != self._touched.get(agent_id):
+                hub.call("touch.report", agent_id=agent_id, blobs=blobs, mute=self._settings.mute)
+                self._touched[agent_id] = blobs
+        if request is not None or report != self._reported:
+            overlaps = [
+                {"sides": pair, "paths": _some(paths)}
+                for pair, paths in itertools.islice(outcome.overlaps.items(), _MOST_PAIRS)
+            ]
+            answer = {} if request is None else {"answers": request, "overlaps": overlaps}
+            hub.call("conflict.report", repo_id=self._store.repo_id, **report, **answer)
+            self._reported = report
+
+    def _try(
+        self, snapshots: dict[Agent, Snapshot], unknown: list[tuple[list[str], str]], *, refs_moved: bool, fetches: bool
+    ) -> Outcome:
+        if (generation := self._store.generation()) != self._generation:
+            # Pruning takes what trials made, and a purge rewrites snapshots.
+            self._generation, self._trials, refs_moved = generation, Trials(self._store), True
+            self._rewritten = {snapshot.ref: snapshot for snapshot in catalogue.listing(self._store)}
+        snapshots = {agent: self._rewritten.get(snapshot.ref, snapshot) for agent, snapshot in snapshots.items()}
+        # A commit on the base branch can be heard of in its workspace first, and must not pass for that agent's work.
+        earlier, self._heads = self._heads, {snapshot.head for snapshot in snapshots.values()}
+        if refs_moved or self._base is None or earlier != self._heads:
+            self._gather(list(snapshots), unknown, fetches=fetches)
+        assert self._base
+
+        sides = []
+        for agent, snapshot in snapshots.items():
+            if snapshot.is_rebasing or not snapshot.parents:
+                unknown.append(
+                    ([agent.id], "a rebase is in progress" if snapshot.is_rebasing else "it has no commit yet")
+                )
+            else:
+                sides.append(Side(agent.id, snapshot.commit, snapshot.tree, tuple(snapshot.parents)))
+        checked_out = {f"branch:{snapshot.branch}" for snapshot in snapshots.values()}
+        outcome = self._trials.check(
+            self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
+        )
+        # What a stacked side shares with another is not all its own doing. What it has not committed is.
+        if stacked := [side for side in sides if side.key in outcome.stacked]:
+            heads = self._store.git("rev-parse", *(f"{side.heads[0]}^{{tree}}" for side in stacked)).split()
+            pairs = {side.key: (head, side.tree) for side, head in zip(stacked, heads, strict=True)}
+            uncommitted = changes.between(self._store, set(pairs.values()))
+            outcome.touched |= {key: uncommitted[pair].blobs for key, pair in pairs.items()}
+        return outcome
+
+    def _gather(self, agents: list[Agent], unknown: list[tuple[list[str], str]], *, fetches: bool) -> None:
+        first = next((agent for agent in agents if agent.path == agent.main_path), agents[0])
+        try:
+            self._settings = project_file.load(first)
+        except BeespaceError:  # `doctor` and `add-worktree` tell of that.
+            self._settings = ProjectFile(base=first.base)
+        base = self._settings.base
+        clones = list({agent.main_path: agent.root for agent in [*agents, first]}.values())
+        if fetches:
+            try:
+                branches.fetch_tasks(self._store, first.root)
+            except git.GitError as error:
+                unknown.append((["branch:task-* on the origin"], error.message))
+        self._base, self._branches = branches.gather(
+            self._store, sorted(clones, key=lambda clone: clone != first.root), base
+        )
+        if self._base is None:
+            raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
+
+
+def _conflict(pair: tuple[str, str], verdict: Verdict) -> dict[str, Any]:
+    files = [
+        {"path": _text(path), "type": kind, "lines": verdict.ranges.get(path, [])}
+        for path, kind in itertools.islice(verdict.conflicts.items(), _MOST_PATHS)
+    ]
+    return {"sides": list(pair), "files": files}
+
+
+def _some(paths: Iterable[str]) -> list[str]:
+    return [_text(path) for path in itertools.islice(paths, _MOST_PATHS)]
+
+
+def _text(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")

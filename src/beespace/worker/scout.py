@@ -1,0 +1,162 @@
+"""Looks after one repo on this machine: snapshots its workspaces as they change, and has them checked."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError
+from beespace.snapshots import taking, thinning
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.store import Store
+from beespace.worker import watching
+from beespace.worker.checking import Checker
+from beespace.worker.watching import Heard, Layout, Watcher
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 4
+# A snapshot that takes longer than this no longer counts against that, so stuck ones hold up no other.
+_SLOW_SECONDS = 3
+_ANSWER_SECONDS = 20
+# A net for what no watch reports, such as a change to the global ignore file, and for when there are no watches.
+_RESCAN_SECONDS = 900
+_BLIND_RESCAN_SECONDS = 5
+_THIN_SECONDS = 600
+
+
+@dataclass
+class _Workspace:
+    agent: Agent
+    snapshot: Snapshot | None = None
+    problem: str | None = "its first snapshot is still being taken"
+    layout: Layout | None = None
+    is_due: bool = True
+    is_reshaped: bool = True
+    started_at: float | None = None
+    # When the last finished snapshot was begun: it holds all that happened before then.
+    as_of: float = 0
+
+
+class Scout:
+    def __init__(self, repo_id: str, connect: Callable[[], Connection]) -> None:
+        self._store = Store(repo_id)
+        self._checker = Checker(self._store, connect)
+        self._watcher = Watcher(self._hear)
+        self._workspaces: dict[str, _Workspace] = {}
+        self._changed = threading.Condition()
+        self._has_news = self._refs_moved = self._is_reshaped = self._is_ending = self._needs_thinning = False
+        self._request: tuple[int, float] | None = None
+        self._rescanned_at = self._thinned_at = time.monotonic()
+        threading.Thread(target=self._run, name="scout", daemon=True).start()
+
+    def serve(self, agents: list[Agent]) -> None:
+        """One agent for each workspace."""
+        with self._changed:
+            known = {workspace.agent: workspace for workspace in self._workspaces.values()}
+            if set(agents) != known.keys():
+                self._workspaces = {agent.id: known.get(agent) or _Workspace(agent) for agent in agents}
+                self._has_news = self._refs_moved = self._is_reshaped = True
+                self._changed.notify()
+
+    def answer(self, request: int) -> None:
+        """Check the state as it is from now on, and tell the hub that this answers the request."""
+        with self._changed:
+            self._request = (max(request, self._request[0] if self._request else 0), time.monotonic())
+            self._hear(Heard(set(self._workspaces), set(), refs=True))
+
+    def end(self) -> None:
+        self._watcher.close()
+        with self._changed:
+            self._is_ending = True
+            self._changed.notify()
+
+    def _hear(self, heard: Heard) -> None:
+        with self._changed:
+            for key in heard.workspaces & self._workspaces.keys():
+                self._workspaces[key].is_due = True
+                self._workspaces[key].is_reshaped |= key in heard.reshaped
+            self._refs_moved |= heard.refs
+            self._start_snapshots()
+            self._changed.notify()
+
+    def _run(self) -> None:
+        while not self._is_ending:
+            try:
+                self._step()
+            except Exception:
+                log.exception("Cannot check the repo %s", self._store.repo_id)
+                with self._changed:
+                    self._changed.wait(5)
+                    self._has_news = self._refs_moved = True
+
+    def _step(self) -> None:
+        with self._changed:
+            while not (self._is_ending or self._is_ready()):
+                is_busy = self._request or any(w.is_due or w.started_at for w in self._workspaces.values())
+                self._changed.wait(0.5 if is_busy else _BLIND_RESCAN_SECONDS)
+            if self._is_ending:
+                return
+            request, self._request = self._request, None
+            refs_moved, is_reshaped = self._refs_moved, self._is_reshaped
+            self._has_news = self._refs_moved = self._is_reshaped = False
+            late = "its snapshot is taking too long"
+            states = {
+                w.agent: w.problem or (late if request and w.as_of < request[1] else w.snapshot) or late
+                for w in self._workspaces.values()
+            }
+            layouts = {key: w.layout for key, w in self._workspaces.items() if w.layout}
+        if is_reshaped:
+            self._watcher.follow(layouts)
+        self._checker.check(states, refs_moved=refs_moved, request=request[0] if request else None)
+        if self._needs_thinning and time.monotonic() - self._thinned_at > _THIN_SECONDS:
+            self._needs_thinning, self._thinned_at = False, time.monotonic()
+            thinning.thin(self._store, {agent.id for agent in states}, time.time_ns() // 1000)
+
+    def _is_ready(self) -> bool:
+        now, workspaces = time.monotonic(), self._workspaces.values()
+        rescans = now - self._rescanned_at > (_BLIND_RESCAN_SECONDS if self._watcher.has_failed else _RESCAN_SECONDS)
+        if rescans:
+            self._rescanned_at, self._refs_moved = now, True
+        for workspace in workspaces:
+            # One that is broken may have no watch to tell of its mending.
+            is_retried = (
+                workspace.problem and not workspace.started_at and now - workspace.as_of > 2 * _BLIND_RESCAN_SECONDS
+            )
+            workspace.is_due |= rescans or bool(is_retried)
+        self._start_snapshots()
+        if self._request:
+            asked_at = self._request[1]
+            return all(workspace.as_of >= asked_at for workspace in workspaces) or now - asked_at > _ANSWER_SECONDS
+        return self._has_news or self._refs_moved or self._is_reshaped
+
+    def _start_snapshots(self) -> None:
+        now, workspaces = time.monotonic(), self._workspaces.values()
+        room = _AT_ONCE - sum(w.started_at is not None and now - w.started_at < _SLOW_SECONDS for w in workspaces)
+        due = sorted((w for w in workspaces if w.is_due and w.started_at is None), key=lambda w: w.as_of)
+        for workspace in due[: max(room, 0)]:
+            surveys = workspace.is_reshaped or workspace.layout is None
+            workspace.is_due, workspace.is_reshaped, workspace.started_at = False, False, now
+            threading.Thread(target=self._snapshot, args=(workspace, surveys), name="snapshot", daemon=True).start()
+
+    def _snapshot(self, workspace: _Workspace, surveys: bool) -> None:
+        snapshot, problem, layout = workspace.snapshot, None, workspace.layout
+        try:
+            snapshot = taking.take(self._store, workspace.agent)
+            layout = watching.survey(workspace.agent.root) if surveys else layout
+        except Exception as error:
+            problem = str(error)
+            workspace.is_reshaped = True
+            if not isinstance(error, BeespaceError | OSError):
+                log.exception("Cannot snapshot %s", workspace.agent.path)
+        with self._changed:
+            self._needs_thinning |= snapshot != workspace.snapshot
+            self._has_news |= (snapshot, problem) != (workspace.snapshot, workspace.problem)
+            self._is_reshaped |= surveys and not problem
+            workspace.snapshot, workspace.problem, workspace.layout = snapshot, problem, layout
+            workspace.as_of, workspace.started_at = workspace.started_at or 0, None
+            self._start_snapshots()
+            self._changed.notify()

@@ -1,0 +1,73 @@
+"""Real repositories and a store, for testing snapshots and trial merges in this process."""
+
+import os
+import subprocess
+import uuid
+
+from beespace.client.credentials import Agent
+from beespace.conflicts import branches
+from beespace.conflicts.trials import Side, Trials
+from beespace.snapshots import taking
+from beespace.snapshots.store import Store
+
+_WHO = {f"GIT_{who}_{what}": "tester" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+def numbered(name, count=30, **changed):
+    """A file of distinct lines. `l3="x"` replaces the third."""
+    return "".join(f"{changed.get(f'l{number}', f'line {number} of {name}')}\n" for number in range(1, count + 1))
+
+
+class Checkout:
+    def __init__(self, path, store):
+        self.path, self.store = path, store
+        self.agent = Agent(*[""] * len(Agent._fields))._replace(id=uuid.uuid4().hex, alias=path.name, path=str(path))
+
+    @classmethod
+    def new(cls, path, files=None):
+        path.mkdir()
+        checkout = cls(path, Store(uuid.uuid4().hex))
+        checkout.git("init", "-q", "-b", "main")
+        return checkout.commit(files) if files else checkout
+
+    def git(self, *arguments, check=True, **variables):
+        done = subprocess.run(
+            ["git", *arguments], cwd=self.path, env=os.environ | _WHO | variables, capture_output=True
+        )
+        assert not (check and done.returncode), done.stderr
+        return os.fsdecode(done.stdout).removesuffix("\n") if check else done
+
+    def write(self, files):
+        for name, content in files.items():
+            file = self.path / name
+            if content is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def commit(self, files=None):
+        self.write(files or {}).git("add", "-A")
+        self.git("commit", "-qm", uuid.uuid4().hex, "--allow-empty")
+        return self
+
+    def worktree(self, name, start="HEAD"):
+        self.git("worktree", "add", "-q", "-b", name, f"../{name}", start)
+        return Checkout(self.path.with_name(name), self.store)
+
+    def clone(self, name, *options):
+        self.git("clone", "-q", *options, f"file://{self.path}", f"../{name}")
+        return Checkout(self.path.with_name(name), self.store)
+
+    def snapshot(self):
+        return taking.take(self.store, self.agent)
+
+    def side(self):
+        snapshot = self.snapshot()
+        return Side(self.path.name, snapshot.commit, snapshot.tree, tuple(snapshot.parents))
+
+    def check(self, *checkouts, trials=None):
+        """These against each other, and against this checkout's main branch."""
+        sides = [checkout.side() for checkout in checkouts]
+        return (trials or Trials(self.store)).check(branches.gather(self.store, [self.path], "main")[0], sides)
