@@ -97,3 +97,24 @@ def test_after_one_edit_only_that_workspaces_pairs_are_merged(main):
     outcome = main.check(*team, apart, trials=trials)
     assert (outcome.tried, list(outcome.verdicts)) == ([("a", "c"), ("b", "c")], [("a", "b")])
     assert main.check(*team, apart, trials=trials).tried == []
+
+
+def test_a_submodule_that_both_moved_is_unknown_and_holds_up_no_other_pair(main):
+    def pinned(checkout, digit):
+        (checkout.path / "sub").mkdir(exist_ok=True)
+        checkout.git("update-index", "--add", "--cacheinfo", f"160000,{digit * 40},sub")
+        return checkout.commit()
+
+    pinned(main, "1")
+    a, b = pinned(main.worktree("a"), "2"), pinned(main.worktree("b"), "3")
+    verdicts = main.check(a, b, *(main.worktree(name).write({"f": name}) for name in "cd")).verdicts
+    assert (verdicts["a", "b"].conflicts, verdicts["a", "b"].unknown) == ({}, "both moved the submodule sub")
+    assert verdicts["c", "d"].conflicts == {"f": "contents"}
+
+
+def test_where_the_base_has_diverged_the_origins_counts(main):
+    clone = main.clone("clone")
+    stale = clone.worktree("stale").write({"f": numbered("f", l3="stale")})
+    main.commit({"f": numbered("f", l3="upstream")})
+    clone.commit({"unrelated": "x"}).git("fetch", "-q")
+    assert conflicts(clone.check(stale)) == {("stale", "base"): {"f": "contents"}}

@@ -129,7 +129,7 @@ def test_what_it_cannot_hold_is_named(main, tmp_path):
     main.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library.path))
     assert main.commit().snapshot().omitted == {}
     main.write({"library/l.txt": "edited\n"})
-    Checkout.new(main.path / "nested", {"n.txt": "n\n"})
+    Checkout.new(main.path / "nested", {"n.txt": "n\n"}).git("tag", "only-here")
     Checkout.new(main.path / "unborn").write({"u.txt": "u\n"})
     main.git("update-index", "--assume-unchanged", "a.txt")
     assert sorted(main.write({"a.txt": "hidden\n"}).snapshot().omitted) == ["a.txt", "library", "nested", "unborn"]
@@ -186,3 +186,12 @@ def test_a_purge_takes_a_secret_off_the_disk_and_keeps_the_rest(main, was_commit
     assert thinning.purge(main.store, ["secret[1].env"]) == (1, False)
     (rewritten,) = (snapshot for snapshot in catalogue.listing(main.store) if snapshot.id == first.id)
     assert (main.store.has(blob), main.store.git("cat-file", "blob", f"{rewritten.tree}:work.txt")) == (False, "work")
+
+
+@pytest.mark.parametrize(
+    ("then", "is_lost"), [("", True), (numbered("other", 10), True), (numbered("n", 11, l2="x"), False)]
+)
+def test_a_file_that_was_emptied_or_overwritten_counts_as_lost(main, then, is_lost):
+    before = main.write({"new.txt": numbered("n", 10)}).snapshot()
+    main.write({"new.txt": then}).snapshot()
+    assert (before.ref in catalogue.kept(main.store)) is is_lost

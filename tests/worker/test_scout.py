@@ -207,9 +207,28 @@ def test_purge(team, tmp_path):
     bob.write("f.txt", "bob")
     alice.write("f.txt", "alice")
     leaked = saved(alice, "bob", 2)
+    bob.git("add", ".env")
+    bob.write(".gitignore", ".env")
     assert "still has it" in alice.error("snapshots", "purge", ".env")["message"]
     secret.unlink()
     assert alice.json("snapshots", "purge", ".env")["snapshots"] >= 1
     alice.run("restore", "bob", "--to", str(tmp_path / "back"), "--snapshot", leaked["id"])
     assert ((tmp_path / "back/.env").exists(), (tmp_path / "back/f.txt").read_text()) == (False, "bob")
     assert pairs(alice) == [(["alice", "bob"], ["f.txt"])]
+
+
+def test_a_restart_or_an_unfinished_merge_is_no_news(own_machine):
+    alice, bob = own_machine.team(files=FILES)
+    bob.git("branch", "-m", "task-1")
+    bob.write("f.txt", numbered("f", l3="bob"))
+    bob.git("commit", "-qam", "Work")
+    alice.write("f.txt", numbered("f", l3="alice"))
+    assert pairs(alice) == [(["alice", "bob"], ["f.txt"])]
+    told = notices(alice)
+    alice.run("hub", "stop")
+    assert (pairs(alice), notices(alice)) == ([(["alice", "bob"], ["f.txt"])], told)
+    alice.git("commit", "-qam", "On the base")
+    assert pairs(bob) == [(["bob", "main"], ["f.txt"])]
+    subprocess.run(["git", "merge", "main"], cwd=bob.path, env=bob.environment, capture_output=True)
+    assert "unfinished" in bob.json("conflicts")["unknown"][0]["reason"]
+    assert "Your conflict with main is gone." not in notices(bob)

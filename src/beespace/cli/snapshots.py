@@ -60,10 +60,13 @@ def purge(session: Session, typed: Sequence[str]) -> None:
     for agent in workspace.keepers(own.repo_id):
         if not agent.root.is_dir():
             continue
-        # Or the next snapshot would have it again.
-        if git.ask(agent.root, "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", *wanted):
-            raise Refused(f"{agent.path} still has it. Delete it there or add it to .gitignore, then purge again.")
-        taking.take(store, agent)
+        now = taking.take(store, agent)
+        before = now.head or store.empty_tree()
+        if store.git("--literal-pathspecs", "diff-tree", "-r", "--diff-filter=d", before, now.tree, "--", *wanted):
+            raise Refused(
+                f"{agent.path} still has it, so the next snapshot would too. Delete or revert it there, or ignore it "
+                "(and `git rm --cached` it). Then purge again."
+            )
     changed, is_committed = thinning.purge(store, wanted)
     warning = " Commits on a branch hold it too. If the secret is in one, rewrite that history and purge again."
     text = f"Purged from {layout.count(changed, 'snapshot')}." + warning * is_committed
@@ -91,7 +94,7 @@ def restore(session: Session, alias: str, target: Path, wanted: str | None) -> N
         f"Restored {snapshot.id}, taken {layout.ago(view['created_at'])}, to {target}.",
     )
     lost = catalogue.kept(store)
-    if earlier := next((other for _, other in found[1:4] if other.ref in lost), None):
+    if earlier := next((other for _, other in found[1:30] if other.ref in lost), None):
         session.warn(f"Work vanished after {earlier.id}. To get that instead, pass --snapshot {earlier.id}.")
 
 
@@ -119,7 +122,9 @@ def remove_worktree(session: Session, alias: str) -> None:
     elif Path(agent.main_path).is_dir():
         git.ask(Path(agent.main_path), "worktree", "remove", "--", agent.path)
     retired = retire_with(session, hub, agent.alias)
-    command = f"beespace restore {agent.alias} --to {shlex.quote(agent.root.name)}"
+    command = f"beespace restore {agent.alias} --to {shlex.quote(agent.root.name)}" + (
+        f" --snapshot {saved.id}" if saved else ""
+    )
     session.show(
         retired | {"path": agent.path, "snapshot": saved and saved.id},
         f"Removed {agent.path}. To get its work back: {command}",

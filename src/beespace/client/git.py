@@ -94,6 +94,10 @@ def branches(root: Path) -> list[str]:
 
 
 def root_commit(root: Path) -> str | None:
+    """A shallow clone does not know its own. If its origin is a folder, that does."""
+    if ask(root, "rev-parse", "--is-shallow-repository") == "true":
+        folder = root / (ask(root, "config", "--get", "remote.origin.url") or "").removeprefix("file://")
+        root = folder if folder.is_dir() else root
     return ask(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD", "--")
 
 

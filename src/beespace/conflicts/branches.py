@@ -7,7 +7,7 @@ from pathlib import Path
 from beespace.client import git
 from beespace.client.git import GitError
 from beespace.conflicts.trials import BASE, Side
-from beespace.snapshots.store import Store, output_of, run
+from beespace.snapshots.store import SAFE, Store, output_of, run
 
 _FETCH_SECONDS = 15
 _FROM_ORIGIN = "refs/imported/origin/"
@@ -24,11 +24,7 @@ def gather(store: Store, clones: Sequence[Path], base: str) -> tuple[Side | None
             listed = output_of(run(clone, "for-each-ref", "--format=%(refname) %(objectname)", *patterns))
             refs = dict(line.split(" ") for line in listed.splitlines())
             # Among separate clones, one's unpushed commits on the base branch are its own work.
-            if (
-                len(clones) > 1
-                and _TRACKING + base in refs
-                and not (git.checkout(clone).common_dir / "worktrees").is_dir()
-            ):
+            if len(clones) > 1 and _TRACKING + base in refs:
                 refs.pop(_LOCAL + base, None)
             for ref, commit in refs.items():
                 imported.add(kept := f"refs/imported/branches/{number}/{ref.removeprefix('refs/').replace('/', '-')}")
@@ -64,7 +60,7 @@ def fetch_tasks(store: Store, clone: Path) -> None:
     url = url if ":" in url.partition("/")[0] else str(clone / url)
     options = ["--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
     # With the clone's own settings, which may say how to reach it.
-    settings = ["-c", f"include.path={git.checkout(clone).common_dir}/config", "-c", "fetch.pruneTags=false"]
+    settings = ["-c", f"include.path={git.checkout(clone).common_dir}/config", "-c", "fetch.pruneTags=false", *SAFE]
     store.git(
         *settings, "fetch", *options, "--", url, f"+refs/heads/task-*:{_FROM_ORIGIN}task-*", seconds=_FETCH_SECONDS
     )
@@ -74,4 +70,5 @@ def _furthest(store: Store, commits: list[str]) -> str:
     if len(set(commits)) == 1:
         return commits[0]
     ends = store.git("merge-base", "--independent", *commits).split()
-    return next(commit for commit in commits if commit in ends)
+    # Where they have diverged the origin's counts, as all must merge with that in the end. It is listed later.
+    return next(commit for commit in reversed(commits) if commit in ends)

@@ -1,5 +1,6 @@
 """Where in each side's own file a conflict lies. git gives no ranges, so they are read from its markers."""
 
+import itertools
 from collections.abc import Iterator
 
 from beespace.snapshots.store import MARKER_SIZE
@@ -16,6 +17,16 @@ def ranges(merged: bytes, first: bytes, second: bytes) -> list[tuple[Range, Rang
         (_locate(own[0], before, hunks[0], guesses[0]), _locate(own[1], before, hunks[1], guesses[1]))
         for _, (before, hunks, guesses) in zip(range(_MOST), _hunks(merged), strict=False)
     ]
+
+
+def excerpts(merged: bytes) -> list[tuple[str, str]]:
+    """The start of each side's text in the first few conflicts, for a person to look at."""
+
+    def text(hunk: list[bytes]) -> str:
+        shown = b"\n".join(line.rstrip(b"\r")[:160] for line in hunk[:12])
+        return shown.replace(b"\0", b"").decode(errors="replace") + "\n…" * (len(hunk) > 12)
+
+    return [(text(hunks[0]), text(hunks[1])) for _, hunks, _ in itertools.islice(_hunks(merged), 3)]
 
 
 def _hunks(merged: bytes) -> Iterator[tuple[list[bytes], list[list[bytes]], list[int]]]:

@@ -94,7 +94,8 @@ def _parse(tokens: Iterator[str]) -> Iterator[Merge]:
                 _, blob, stage = facts.split()
                 merge.blobs.setdefault(_as_named(path), {})[int(stage)] = blob
             told: dict[str, str] = {}
-            while not is_clean and (count := next(tokens)):
+            # The messages end with nothing or, for submodules, with advice in plain words.
+            while not is_clean and (count := next(tokens)).isdigit():
                 paths = [_as_named(next(tokens)) for _ in range(int(count))]
                 kind, _ = next(tokens), next(tokens)
                 if kind.startswith("CONFLICT"):

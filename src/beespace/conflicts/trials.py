@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
     conflicts: dict[str, str]
     # For each path that has any, the lines in the first side's file and in the second's.
     ranges: dict[str, list[tuple[lines.Range, lines.Range]]]
+    excerpts: dict[str, list[tuple[str, str]]]
     unknown: str | None = None
 
 
@@ -111,7 +112,12 @@ class Trials:
             for pair, paths, verdict in zip(group, shared, self._located(group, results), strict=True):
                 if unsure := sorted(foreign.intersection(paths)):
                     conflicts = {path: kind for path, kind in verdict.conflicts.items() if path not in unsure}
-                    verdict = Verdict(conflicts, verdict.ranges, f"{unsure[0]} has a merge driver of its own")
+                    verdict = verdict._replace(
+                        conflicts=conflicts, unknown=f"{unsure[0]} has a merge driver of its own"
+                    )
+                if moved := [path for path, kind in verdict.conflicts.items() if kind.startswith("submodule")]:
+                    conflicts = {path: kind for path, kind in verdict.conflicts.items() if path not in moved}
+                    verdict = verdict._replace(conflicts=conflicts, unknown=f"both moved the submodule {moved[0]}")
                 verdicts[_key(*pair)] = verdict
         return verdicts
 
@@ -167,10 +173,16 @@ class Trials:
         ]
         contents = iter(merges.read_blobs(self._store, [name for _, _, names in wanted for name in names]))
         ranges: dict[int, dict[str, Any]] = defaultdict(dict)
+        excerpts: dict[int, dict[str, Any]] = defaultdict(dict)
         for place, path, _ in wanted:
-            ranges[place][path] = lines.ranges(*itertools.islice(contents, 3))
+            merged, first, second = itertools.islice(contents, 3)
+            ranges[place][path], excerpts[place][path] = lines.ranges(merged, first, second), lines.excerpts(merged)
         for place, merge in enumerate(results):
-            yield Verdict({}, {}, merge) if isinstance(merge, str) else Verdict(merge.conflicts, ranges[place])
+            yield (
+                Verdict({}, {}, {}, merge)
+                if isinstance(merge, str)
+                else Verdict(merge.conflicts, ranges[place], excerpts[place])
+            )
 
     def _staler(self, *pair: _Entrant) -> int | None:
         forks = [str(entrant.descent.fork) for entrant in pair]

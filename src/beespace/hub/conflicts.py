@@ -14,7 +14,7 @@ from beespace.hub import agents, claims, coordinator, events, messages, projects
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso
 from beespace.hub.fields import Count, Filters, Name, Path, Seq
-from beespace.hub.operation import AGENTS, OWNERS, Nothing, NotYet, Request, operation
+from beespace.hub.operation import AGENTS, OWNERS, PEOPLE, Nothing, NotYet, Request, operation
 from beespace.hub.store.schema import checks, conflicts
 
 BASE = "base"
@@ -28,6 +28,7 @@ class File(Request):
     path: Path
     type: Name
     lines: list[tuple[Span, Span]] = Field(default=[], max_length=100)
+    excerpts: list[tuple[str, str]] = Field(default=[], description="Each side's text in the first few of those.")
 
 
 class Found(Request):
@@ -72,13 +73,15 @@ def report(call: Call, request: Report) -> None:
             _end(call, team, row)
 
     last = call.row(sa.select(checks).filter_by(repo_id=request.repo_id))
-    newly_squashed = set(request.squashed) - set(json.loads(last.report)["squashed"] if last else [])
+    was_squashed = set(json.loads(last.report)["squashed"] if last else [])
+    newly_squashed = set(request.squashed) - was_squashed
+    squashed = sorted({*request.squashed, *(side for side in was_squashed if {side} in unsure)})
     text = f"Your branch is already merged into {request.base}, as a squash. Rebase onto it before you go on."
     messages.notify(call, [agent.id for side in newly_squashed for agent in team.at(side)], text)
     overlaps = (
         request.overlaps if request.answers or not last else [Shared(**o) for o in json.loads(last.report)["overlaps"]]
     )
-    kept = request.model_copy(update={"overlaps": overlaps}).model_dump_json(
+    kept = request.model_copy(update={"overlaps": overlaps, "squashed": squashed}).model_dump_json(
         include={"base", "unknown", "squashed", "overlaps"}
     )
     call.change(checks.delete().filter_by(repo_id=request.repo_id))
@@ -153,10 +156,29 @@ def wait(call: Call, request: Wait) -> Verdicts:
         if call.now < request.asked_at + _ANSWER_WITHIN:
             raise NotYet(request.asked_at + _ANSWER_WITHIN, unanswered)
         return unanswered
+    found = _verdicts(call, last)
+    for file in (file for conflict in found["conflicts"] for file in conflict["files"]):
+        del file["excerpts"]  # An agent can read the files, and pays for every byte.
+    return found
+
+
+@operation("conflict.list", PEOPLE)
+def listing(call: Call, request: Nothing) -> Verdicts:
+    """The project's conflicts as last reported, with the text of the lines."""
+    found = Verdicts(conflicts=[], overlaps=[], unknown=[], already_merged=[])
+    for last in call.rows(sa.select(checks).filter_by(project_id=call.project_id)):
+        own = _verdicts(call, last)
+        found["conflicts"] += own["conflicts"]
+        found["unknown"] += own["unknown"]
+        found["already_merged"] += own["already_merged"]
+    return found
+
+
+def _verdicts(call: Call, last: Row) -> Verdicts:
     kept = json.loads(last.report)
-    team = _Team(call, call.agent.repo_id, kept["base"])
+    team = _Team(call, last.repo_id, kept["base"])
     unchecked = {item["sides"][0] for item in kept["unknown"] if len(item["sides"]) == 1}
-    rows = [row for row in _stored(call, call.agent.repo_id) if not unchecked & {row.first, row.second}]
+    rows = [row for row in _stored(call, last.repo_id) if not unchecked & {row.first, row.second}]
 
     def named(items: list[dict[str, Any]]) -> list[tuple[list[str], dict[str, Any]]]:
         known = (item for item in items if all(map(team.knows, item["sides"])))
@@ -207,7 +229,11 @@ def _record(call: Call, team: _Team, found: Found, row: Row | None, mute: list[s
     pair = _pair(found)
     order = 1 if pair == found.sides else -1
     files = [
-        file.model_dump(mode="json") | {"lines": [list(map(list, spans[::order])) for spans in file.lines]}
+        file.model_dump(mode="json")
+        | {
+            "lines": [list(map(list, spans[::order])) for spans in file.lines],
+            "excerpts": [list(texts[::order]) for texts in file.excerpts],
+        }
         for file in found.files
     ]
     key = {"repo_id": team.repo_id, "first": pair[0], "second": pair[1]}
@@ -219,7 +245,7 @@ def _record(call: Call, team: _Team, found: Found, row: Row | None, mute: list[s
     fresh = [file for file in files if file["path"] in loud and file["path"] not in told]
     values: dict[str, Any] = {
         "files": json.dumps(files),
-        "told": json.dumps([*told, *(file["path"] for file in fresh)]),
+        "told": json.dumps(loud),
     }
     if fresh and not told:
         values |= {
@@ -230,6 +256,7 @@ def _record(call: Call, team: _Team, found: Found, row: Row | None, mute: list[s
         call.change(conflicts.insert(), **key, **values, project_id=call.project_id, reminders=0, created_at=call.now)
     elif any(getattr(row, name) != value for name, value in values.items()):
         call.change(conflicts.update().filter_by(**key).values(values))
+        call.emit("conflict_changed")
     if fresh:
         call.emit(
             "conflict_found", agents=[team.name(side) for side in pair], paths=[file["path"] for file in fresh][:10]
@@ -270,7 +297,17 @@ def _end(call: Call, team: _Team, row: Row) -> None:
 def _view(team: _Team, row: Row) -> Conflict:
     names, files = [team.name(row.first), team.name(row.second)], json.loads(row.files)
     if row.second != BASE and names[0] > names[1]:
-        names, files = names[::-1], [file | {"lines": [both[::-1] for both in file["lines"]]} for file in files]
+        names, files = (
+            names[::-1],
+            [
+                file
+                | {
+                    "lines": [both[::-1] for both in file["lines"]],
+                    "excerpts": [both[::-1] for both in file["excerpts"]],
+                }
+                for file in files
+            ],
+        )
     return Conflict(
         agents=names,
         kind="text",

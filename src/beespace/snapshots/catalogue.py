@@ -25,7 +25,8 @@ class Snapshot(NamedTuple):
     lines: int
     # What it could not hold, and why.
     omitted: dict[str, str]
-    is_rebasing: bool
+    # In the middle of a rebase, or of a merge that has conflicts.
+    is_unsettled: bool
 
     @property
     def id(self) -> str:
@@ -40,7 +41,7 @@ class Snapshot(NamedTuple):
         return self.parents[0] if self.parents else None
 
     def notes(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("alias", "branch", "files", "lines", "omitted", "is_rebasing")}
+        return {name: getattr(self, name) for name in ("alias", "branch", "files", "lines", "omitted", "is_unsettled")}
 
 
 def listing(store: Store, agent_id: str = "", most: int = 0) -> list[Snapshot]:

@@ -19,6 +19,7 @@ _IDENTITY = {f"GIT_{who}_{what}": "beespace" for who in ("AUTHOR", "COMMITTER") 
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
 # Whatever the user's settings say: no hook or monitor runs, and nothing is tidied behind our back.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+SAFE = [part for setting in _SETTINGS for part in ("-c", setting)]
 _CONFIG = """
 [core]
 fsync = loose-object,reference
@@ -39,7 +40,7 @@ def run(
     umask: int = 0o077,
 ) -> subprocess.CompletedProcess[bytes]:
     """git, with a deadline for it and all that it starts."""
-    command = ["git", "-C", str(directory), *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
+    command = ["git", "-C", str(directory), *SAFE, *arguments]
     environment = git.environment() | _IDENTITY | _QUIET | dict(variables or {})
     pipe = subprocess.PIPE
     with subprocess.Popen(

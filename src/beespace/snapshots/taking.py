@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from beespace import home
@@ -31,21 +32,29 @@ def take(store: Store, agent: Agent) -> Snapshot:
         for place, parent in enumerate(parents):
             store.bring(root, parent, f"refs/imported/workspaces/{agent.id}-{place}")
         tree, omitted = _write_tree(store, agent, git_dir)
-        is_rebasing = any((git_dir / name).exists() for name in ("rebase-merge", "rebase-apply"))
+        is_unsettled = any((git_dir / name).exists() for name in ("rebase-merge", "rebase-apply"))
+        is_unsettled = is_unsettled or (len(parents) > 1 and bool(run(root, "ls-files", "--unmerged").stdout))
         last = next(iter(catalogue.listing(store, agent.id, most=1)), None)
-        now = (tree, parents, omitted, is_rebasing, agent.alias)
-        if last and (last.tree, last.parents, last.omitted, last.is_rebasing, last.alias) == now:
+        now = (tree, parents, omitted, is_unsettled, agent.alias, branch)
+        if last and (last.tree, last.parents, last.omitted, last.is_unsettled, last.alias, last.branch) == now:
             return last
 
         _complete(store, root, tree, head)
         added = _added_lines(store, head, tree)
-        if last and (
-            lost := _lost_lines(store, last, head, added if last.head == head else _added_lines(store, last.head, tree))
-        ):
+        if last and (lost := _lost_lines(store, last, head, tree)):
             catalogue.keep(store, last, lost)
         taken_at = max(time.time_ns() // 1000, last.taken_at + 1000 if last else 0)
-        notes = (agent.alias, branch, len(added), sum(added.values()), omitted, is_rebasing)
+        notes = (agent.alias, branch, len(added), sum(added.values()), omitted, is_unsettled)
         return catalogue.save(store, Snapshot(agent.id, taken_at, "", tree, parents, *notes))
+
+
+def branch_at(git_dir: Path) -> str | None:
+    """The branch that is checked out there, or being rebased."""
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
+        with suppress(OSError):
+            _, found, branch = os.fsdecode((git_dir / name).read_bytes()).strip().partition("refs/heads/")
+            return branch if found else None
+    return None
 
 
 def _locate(root: Path) -> tuple[Path, str | None, str | None]:
@@ -53,9 +62,7 @@ def _locate(root: Path) -> tuple[Path, str | None, str | None]:
     if not done.stdout:
         output_of(done)
     git_dir, *head = os.fsdecode(done.stdout).splitlines()
-    target = os.fsdecode(Path(git_dir, "HEAD").read_bytes()).strip()
-    branch = target.removeprefix("ref: refs/heads/") if target.startswith("ref: ") else None
-    return Path(git_dir), branch, head[0] if head else None
+    return Path(git_dir), branch_at(Path(git_dir)), head[0] if head else None
 
 
 def _merge_heads(git_dir: Path) -> list[str]:
@@ -136,7 +143,7 @@ def _nested(folder: Path) -> str | None:
     status = run(folder, "status", "--porcelain", "--untracked-files=normal")
     if status.returncode or status.stdout:
         return "it is a repository of its own, with uncommitted changes"
-    if run(folder, "rev-list", "-1", "--all", "--not", "--remotes", "--tags").stdout:
+    if run(folder, "rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes").stdout:
         return "it is a repository of its own, with commits that no remote has"
     return None
 
@@ -158,12 +165,14 @@ def _added_lines(store: Store, commit: str | None, tree: str) -> dict[str, int]:
     return {path: int(added) if added != "-" else 50 for added, _, path in (count.split("\t", 2) for count in counts)}
 
 
-def _lost_lines(store: Store, last: Snapshot, head: str | None, added_now: dict[str, int]) -> int:
+def _lost_lines(store: Store, last: Snapshot, head: str | None, tree: str) -> int:
     """How much of the last snapshot's work is in neither the new one nor its history."""
     lost = 0
-    for path, lines in (_added_lines(store, last.head, last.tree) if last.files else {}).items():
-        if path not in added_now or (lines - added_now[path] > max(lines // 2, 10)):
-            lost += lines - added_now.get(path, 0)
+    if last.files:
+        remaining, removed = _added_lines(store, last.head, tree), _added_lines(store, tree, last.tree)
+        for path, lines in _added_lines(store, last.head, last.tree).items():
+            if path not in remaining or removed.get(path, 0) > max(lines // 2, 3):
+                lost += min(lines, removed.get(path, 0))
     if (
         last.head
         and last.head != head

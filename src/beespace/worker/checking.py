@@ -3,7 +3,9 @@
 import itertools
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from beespace.client import git, project_file
@@ -13,7 +15,7 @@ from beespace.client.project_file import ProjectFile
 from beespace.conflicts import branches, changes
 from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
 from beespace.errors import BeespaceError
-from beespace.snapshots import catalogue
+from beespace.snapshots import catalogue, taking
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 
@@ -22,6 +24,9 @@ log = logging.getLogger(__name__)
 _MOST_PATHS = 50
 _MOST_TOUCHED = 500
 _MOST_PAIRS = 2000
+_MOST_QUOTED = 60
+# The text of these stays out of the hub.
+_LOOKS_SECRET = re.compile(r"(^|/)(\.env|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc)|secret|credential|\.(pem|key)$", re.I)
 
 
 class Checker:
@@ -30,7 +35,7 @@ class Checker:
         self._connect = connect
         self._trials = Trials(store)
         self._generation = 0
-        self._heads: set[str | None] = set()
+        self._heads: set[tuple[str | None, str | None]] = set()
         self._rewritten: dict[str, Snapshot] = {}
         self._settings = ProjectFile()
         self._base: Side | None = None
@@ -46,7 +51,9 @@ class Checker:
         if snapshots:
             try:
                 with self._store.in_use():
-                    outcome = self._try(snapshots, unknown, refs_moved=refs_moved, fetches=request is not None)
+                    outcome = self._try(
+                        list(states), snapshots, unknown, refs_moved=refs_moved, fetches=request is not None
+                    )
             except Exception as error:  # Whatever the cause, what was not checked is unknown.
                 if not isinstance(error, BeespaceError):
                     log.exception("Cannot check the repo %s", self._store.repo_id)
@@ -54,7 +61,11 @@ class Checker:
                 unknown += [([agent.id], str(error)) for agent in snapshots]
         verdicts = list(outcome.verdicts.items())
         unknown += [(list(pair), verdict.unknown) for pair, verdict in verdicts if verdict.unknown]
-        conflicts = [_conflict(pair, verdict) for pair, verdict in verdicts if verdict.conflicts]
+        conflicts = [
+            _conflict(pair, verdict, quotes=at < _MOST_QUOTED)
+            for at, (pair, verdict) in enumerate(verdicts)
+            if verdict.conflicts
+        ]
         unknown += [(conflict["sides"], "there are too many conflicts to list") for conflict in conflicts[_MOST_PAIRS:]]
         report = {
             "base": self._settings.base or "the base branch",
@@ -83,7 +94,13 @@ class Checker:
             self._reported = report
 
     def _try(
-        self, snapshots: dict[Agent, Snapshot], unknown: list[tuple[list[str], str]], *, refs_moved: bool, fetches: bool
+        self,
+        agents: list[Agent],
+        snapshots: dict[Agent, Snapshot],
+        unknown: list[tuple[list[str], str]],
+        *,
+        refs_moved: bool,
+        fetches: bool,
     ) -> Outcome:
         if (generation := self._store.generation()) != self._generation:
             # Pruning takes what trials made, and a purge rewrites snapshots.
@@ -91,20 +108,22 @@ class Checker:
             self._rewritten = {snapshot.ref: snapshot for snapshot in catalogue.listing(self._store)}
         snapshots = {agent: self._rewritten.get(snapshot.ref, snapshot) for agent, snapshot in snapshots.items()}
         # A commit on the base branch can be heard of in its workspace first, and must not pass for that agent's work.
-        earlier, self._heads = self._heads, {snapshot.head for snapshot in snapshots.values()}
+        earlier, self._heads = self._heads, {(snapshot.head, snapshot.branch) for snapshot in snapshots.values()}
         if refs_moved or self._base is None or earlier != self._heads:
-            self._gather(list(snapshots), unknown, fetches=fetches)
+            self._gather(
+                [agent for agent in agents if (agent.root / ".git").exists()] or agents, unknown, fetches=fetches
+            )
         assert self._base
 
         sides = []
         for agent, snapshot in snapshots.items():
-            if snapshot.is_rebasing or not snapshot.parents:
+            if snapshot.is_unsettled or not snapshot.parents:
                 unknown.append(
-                    ([agent.id], "a rebase is in progress" if snapshot.is_rebasing else "it has no commit yet")
+                    ([agent.id], "a rebase or merge is unfinished" if snapshot.is_unsettled else "it has no commit yet")
                 )
             else:
                 sides.append(Side(agent.id, snapshot.commit, snapshot.tree, tuple(snapshot.parents)))
-        checked_out = {f"branch:{snapshot.branch}" for snapshot in snapshots.values()}
+        checked_out = {f"branch:{taking.branch_at(Path(agent.git_dir))}" for agent in agents if agent.root.exists()}
         outcome = self._trials.check(
             self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
         )
@@ -136,9 +155,15 @@ class Checker:
             raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
 
 
-def _conflict(pair: tuple[str, str], verdict: Verdict) -> dict[str, Any]:
+def _conflict(pair: tuple[str, str], verdict: Verdict, *, quotes: bool) -> dict[str, Any]:
+    quoted = [path for path in verdict.excerpts if quotes and not _LOOKS_SECRET.search(path)][:3]
     files = [
-        {"path": _text(path), "type": kind, "lines": verdict.ranges.get(path, [])}
+        {
+            "path": _text(path),
+            "type": kind,
+            "lines": verdict.ranges.get(path, []),
+            "excerpts": verdict.excerpts[path] if path in quoted else [],
+        }
         for path, kind in itertools.islice(verdict.conflicts.items(), _MOST_PATHS)
     ]
     return {"sides": list(pair), "files": files}
