@@ -20,7 +20,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.conflicts $(ARGS)
+	$(BIN)/python -m benchmarks.conflicts
+	$(BIN)/python -m benchmarks.dashboard
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .

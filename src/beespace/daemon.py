@@ -60,7 +60,7 @@ def _take_over() -> bool:
 
 def _serve() -> None:
     chosen = settings.load()
-    hub = Hub(_open_database(chosen.database), Tuning(chosen.keep_events, chosen.grace_seconds))
+    hub = Hub(_open_database(chosen.database), Tuning(chosen.keep_events, chosen.grace_seconds, chosen.stale_hours))
     hashes = {kind: protocol.token_hash(credentials.ensure_owner_token(kind)) for kind in (Kind.MACHINE, Kind.PERSON)}
     with hub.database.writing() as db:
         tokens.admit_owner(db, hub.clock(), _user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)

@@ -8,6 +8,8 @@ MAX_BODY_BYTES = 4_000_000
 MAX_RECORD_BYTES = 1_000_000
 # Of a message that arrives unasked, this many characters are shown.
 LONGEST_NEWS = 1000
+# These keep workers and pages current. They are streamed, but are nothing for a person to read.
+PLUMBING_EVENTS = ("check_requested", "session_changed", "files_changed", "conflict_changed", "comment_relayed")
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 PROJECT_HEADER = "Beespace-Project"
@@ -17,6 +19,15 @@ NEWS_HEADER = "Beespace-News"
 
 def new_token() -> str:
     return "bs_" + os.urandom(32).hex()
+
+
+def for_link(code: str) -> str:
+    """A bearer token holds no space, so neither a link's code nor a cookie can pass for one."""
+    return f"link {code}"
+
+
+def for_browser(cookie: str) -> str:
+    return f"browser {cookie}"
 
 
 def token_hash(token: str) -> str:

@@ -13,6 +13,7 @@ class Settings:
     port: int = 0
     keep_events: int = 200_000
     grace_seconds: int = 120
+    stale_hours: int = 24
     bd_timeout: int = 120
     desktop_notifications: bool = True
     notify: str = ""

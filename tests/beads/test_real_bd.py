@@ -7,6 +7,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from beespace.client.connection import Connection
 from tests.support import ids, jsonl, real_bd, record, until
 from tests.support.machines import SCRIPTS, Machine
 from tests.support.real_bd import plain, shown
@@ -175,6 +176,16 @@ def test_offline_and_back(machine):
         assert f"bob claimed {hive.a} while the hub was away, but alice had it first" in notice["body"]
     until(lambda: shown(hive.bob, hive.a)["assignee"] == "alice")
     until(lambda: "closed" in [event["kind"] for event in hive.alice.json("activity", "--issue", hive.issues[2])])
+
+
+def test_a_persons_comment_reaches_bd(hive):
+    bdh(hive.alice, "sync")
+    token = json.loads((hive.alice.machine.home / "person.json").read_text())["token"]
+    person = Connection(token, project_id=hive.alice.json("whoami")["project_id"], url=hive.alice.machine.hub()["url"])
+    person.call("comment.add", id=hive.a, text="--from the dashboard")
+    (comment,) = until(lambda: shown(hive.alice, hive.a).get("comments"), 60)
+    assert (comment["author"], comment["text"]) == ("tester", "--from the dashboard")
+    until(lambda: "comment_added" in [event["kind"] for event in hive.alice.json("activity", "--issue", hive.a)])
 
 
 def test_retiring_reopens_the_work_in_bd(hive):

@@ -24,7 +24,7 @@ def test_any_amount_of_coordination_leaves_git_clean(team):
     status = bob.run("status").stdout
     assert all(words in status for words in ("src/**", "90m left", "shared", "issues.jsonl"))
     alice.run("issue", "close", "t-1")
-    assert "jumped in t-1 reason=pairing" in alice.run("activity").stdout
+    assert "jumped in t-1 (reason: pairing)" in alice.run("activity").stdout
     assert [place.git("status", "--porcelain") for place in team] == ["", ""]
 
 

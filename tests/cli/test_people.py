@@ -52,7 +52,7 @@ def test_watch_shows_what_waits_and_what_happens(machine):
     finally:
         watching.kill()
         watching.communicate()
-    assert all(words in shown for words in ("| Earlier", "bob  reserved scopes=a.py", r"Later\u001b"))
+    assert all(words in shown for words in ("| Earlier", "bob  reserved a.py", r"Later\u001b"))
 
 
 def test_roles_are_edited_as_markdown(machine):

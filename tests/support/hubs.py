@@ -47,7 +47,9 @@ class LiveHub:
         self._ahead = 0
 
     def __enter__(self):
-        self.hub = Hub(Database(self.database_url), Tuning(self.keep_events, grace_seconds=120), clock=self.now)
+        self.hub = Hub(
+            Database(self.database_url), Tuning(self.keep_events, grace_seconds=120, stale_hours=24), clock=self.now
+        )
         self.hub.database.migrate()
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]

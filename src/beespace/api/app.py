@@ -5,25 +5,26 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from beespace import __version__, protocol
-from beespace.api import mcp, openapi
-from beespace.errors import BeespaceError, Invalid, NotFound, TooLarge, Unauthorized
+from beespace.api import beadboard, guards, mcp, openapi, requests
+from beespace.dashboard import routes as dashboard
+from beespace.errors import BeespaceError, NotFound
 from beespace.hub import tokens
-from beespace.hub.call import Caller
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Answer, Hub
 from beespace.hub.events import Event
 
 
 def create_app(hub: Hub) -> Starlette:
-    tools = mcp.Endpoint(hub, _authenticate)
+    tools = mcp.Endpoint(hub, requests.authenticate)
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -38,7 +39,10 @@ def create_app(hub: Hub) -> Starlette:
             Route("/mcp", tools, methods=["POST"]),
             Route("/healthz", health),
             Route("/openapi.json", describe),
+            *beadboard.routes(),
+            *dashboard.routes(),
         ],
+        middleware=[Middleware(guards.OwnSiteOnly)],
         exception_handlers={
             BeespaceError: _refusal,
             HTTPException: _no_route,
@@ -61,11 +65,13 @@ def describe(_request: Request) -> Response:
 
 async def call_operation(request: Request) -> Response:
     hub: Hub = request.app.state.hub
-    caller = await _authenticate(request)
+    caller = await requests.authenticate(request)
     operation = OPERATIONS.get(request.path_params["name"])
     if operation is None:
         raise NotFound("The hub has no such operation. /openapi.json lists those it has.", code="unknown_operation")
-    running = hub.run(operation, caller, await _arguments(request), request.headers.get(protocol.IDEMPOTENCY_HEADER))
+    running = hub.run(
+        operation, caller, await requests.arguments(request), request.headers.get(protocol.IDEMPOTENCY_HEADER)
+    )
     try:
         answer = await (_unless_hung_up(request, running) if operation.on_hang_up else running)
     except BeespaceError as error:
@@ -76,12 +82,9 @@ async def call_operation(request: Request) -> Response:
 
 async def stream_events(request: Request) -> Response:
     hub: Hub = request.app.state.hub
-    caller = await _authenticate(request)
+    caller = await requests.authenticate(request)
     tokens.check_access(OPERATIONS["activity.list"], caller)
-    last = request.headers.get("Last-Event-ID") or request.query_params.get("after")
-    if last is not None and not (last.isascii() and last.isdigit() and len(last) < 18):
-        raise Invalid("Last-Event-ID must be the id of an event, or 0 to start from the first.")
-    pages = hub.follow(caller, None if last is None else int(last))
+    pages = hub.follow(caller, requests.last_event_id(request))
     await anext(pages)  # A bad token fails here, while there is still a status to give.
 
     async def frames() -> AsyncIterator[bytes]:
@@ -98,30 +101,6 @@ async def stream_events(request: Request) -> Response:
 
 def _frame(event: Event) -> bytes:
     return b"id: %d\ndata: %s\n\n" % (event["id"], to_json(event))
-
-
-async def _authenticate(request: Request) -> Caller:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token:
-        raise Unauthorized("Send `Authorization: Bearer TOKEN`. `beespace token` prints an agent's.")
-    hub: Hub = request.app.state.hub
-    project_id = request.headers.get(protocol.PROJECT_HEADER)
-    return await hub.identify(token.strip(), project_id, onlooker=protocol.ONLOOKER_HEADER in request.headers)
-
-
-async def _arguments(request: Request) -> Any:
-    too_large = TooLarge(f"The request is over {protocol.MAX_BODY_BYTES:,} bytes. Send less at a time.")
-    if int(request.headers.get("Content-Length", 0)) > protocol.MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > protocol.MAX_BODY_BYTES:
-            raise too_large
-    try:
-        return from_json(body or b"{}", allow_inf_nan=False)
-    except ValueError as error:
-        raise Invalid(f"The request is not JSON in UTF-8: {error}.") from None
 
 
 async def _unless_hung_up(request: Request, running: Awaitable[Answer]) -> Answer:

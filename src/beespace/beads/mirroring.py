@@ -61,6 +61,19 @@ def refresh(bd: Bd, hub: Connection) -> bool:
     return bool(changes)
 
 
+def relay_comments(bd: Bd, hub: Connection) -> None:
+    """Give bd the comments that people wrote in the dashboard."""
+    for comment in hub.call("bd.comments_due", repo_id=bd.database.repo_id):
+        shown = bd.show([comment["issue_id"]], must_answer=True)
+        if shown.ids == [comment["issue_id"]]:
+            # It is there already if we were cut off after adding it.
+            last = (shown.records[0].get("comments") or [{}])[-1]
+            if (last.get("author"), last.get("text")) != (comment["author"], comment["text"]):
+                bd.comment(comment["issue_id"], comment["text"], comment["author"])
+            _send(bd.database, hub, bd.show(shown.ids))
+        hub.call("bd.comment_done", seq=comment["seq"])
+
+
 def take_over(database: Database, hub: Connection) -> str | None:
     """Make bd the repo's tracker. What the hub's own held is saved where `bd import` can read it."""
     if database.file("state").exists():

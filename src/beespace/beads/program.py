@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -102,6 +103,14 @@ class Bd:
     def update(self, issue_ids: Sequence[str], status: str, assignee: str, actor: str) -> bool:
         return self._run("update", "--status", status, "--assignee", assignee, "--", *issue_ids, actor=actor)[0] == 0
 
+    def comment(self, issue_id: str, text: str, author: str) -> None:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:  # An argument can't be as long.
+            file.write(text)
+            file.flush()
+            code, _, complaint = self._run("comments", "add", "--file", file.name, "--", issue_id, actor=author)
+        if code:
+            raise BdError(f"bd refused a comment: {complaint.strip()[:300]}")
+
     def has_command(self, name: str) -> bool:
         return self._run(name, "--help")[0] == 0
 
@@ -115,8 +124,6 @@ class Bd:
         return max(files, key=lambda file: file.stat().st_mtime_ns, default=None)
 
     def _run(self, *arguments: str, actor: str | None = None) -> tuple[int, str, str]:
-        import tempfile
-
         # Files, not pipes: a server that bd starts would hold a pipe open.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaint:
             process = subprocess.Popen(

@@ -10,7 +10,7 @@ from beespace import __version__
 from beespace.cli import inputs, kit
 from beespace.cli.reservations import reservation_rows
 from beespace.cli.session import Session
-from beespace.client import credentials, enrolment, layout, paths, untrusted, workspace
+from beespace.client import beadboard, credentials, enrolment, layout, paths, untrusted, workspace
 from beespace.errors import NotFound
 
 Record = dict[str, Any]
@@ -112,7 +112,7 @@ def send(session: Session, sender: str, to: str, bead: str, category: str, body:
     }
     sent = _act_as(session, sender).call("mail.send", to=inputs.names(to), issue=bead, issue_as_given=True, **draft)
     message = draft | sent | {"issue_id": bead, "from": session.agent.alias, "state": "queued"}
-    session.show(_as_message(message, to), f"Sent {sent['id']} to {', '.join(sent['to'])}.")
+    session.show(beadboard.message(message, to), f"Sent {sent['id']} to {', '.join(sent['to'])}.")
 
 
 @agent.command()
@@ -123,7 +123,7 @@ def send(session: Session, sender: str, to: str, bead: str, category: str, body:
 def inbox(session: Session, name: str, state: str | None, bead: str | None, limit: int) -> None:
     """List an agent's messages, newest first."""
     found = _act_as(session, name).call("mail.list", all=True, state=state, issue=bead, limit=limit)
-    messages = [_as_message(message, session.agent.alias) for message in found]
+    messages = [beadboard.message(message, session.agent.alias) for message in found]
     session.show(messages, lambda: (untrusted.message(message, is_cut=True) for message in found), "No mail.")
     session.confirm(found)
 
@@ -134,7 +134,7 @@ def inbox(session: Session, name: str, state: str | None, bead: str | None, limi
 def read(session: Session, name: str, message: str) -> None:
     """Read a message."""
     (found,) = _act_as(session, name).call("mail.read", ids=[message])
-    session.show(_as_message(found, session.agent.alias), untrusted.message(found))
+    session.show(beadboard.message(found, session.agent.alias), untrusted.message(found))
 
 
 @agent.command()
@@ -143,7 +143,7 @@ def read(session: Session, name: str, message: str) -> None:
 def ack(session: Session, name: str, message: str) -> None:
     """Acknowledge a message."""
     (found,) = _act_as(session, name).call("mail.ack", ids=[message])
-    session.show(_as_message(found, session.agent.alias), f"Acknowledged {found['id']}.")
+    session.show(beadboard.message(found, session.agent.alias), f"Acknowledged {found['id']}.")
 
 
 @agent.command()
@@ -176,7 +176,7 @@ def status(session: Session, **filters: str | None) -> None:
     held, owed = _ask("reservation.list", **filters), _ask("mail.outstanding", **filters)
     found = {
         "reservations": [_as_reservation(item) for item in held],
-        "unacked_required_messages": [_as_message(message, message["to"]) for message in owed],
+        "unacked_required_messages": [beadboard.message(message, message["to"]) for message in owed],
         "summary": {"active": len(held), "released": 0, "expired": 0, "unacked_required_messages": len(owed)},
     }
     lines = [
@@ -219,22 +219,6 @@ def _as_agent(member: Record) -> Record:
         "created_at": member["created_at"],
         "last_seen_at": member["last_seen_at"],
         "version": 1,
-    }
-
-
-def _as_message(message: Record, recipient: str) -> Record:
-    return {
-        "message_id": message["id"],
-        "thread_id": message["thread"] or (message["issue_id"] and f"bead:{message['issue_id']}"),
-        "bead_id": message["issue_id"],
-        "from_agent": message["from"],
-        "to_agent": recipient,
-        "subject": message["subject"] or "",
-        "state": message["state"] if message["state"] in ("read", "acked") else "unread",
-        **{
-            name: message.get(name)
-            for name in ("category", "body", "requires_ack", "created_at", "read_at", "acked_at")
-        },
     }
 
 

@@ -109,6 +109,14 @@ def _lock(rest: Sequence[str], ttl_seconds: int) -> list[str]:
     return ["reserve", f"--ttl={ttl_seconds}s", *rest]
 
 
+@_TRANSLATIONS.command("dashboard", context_settings=_LENIENT)
+@click.option("--open", "opens", type=bool, is_flag=False, flag_value=True, default=True)
+@click.option("--dashboard-url", expose_value=False)
+@_rest
+def _dashboard(rest: Sequence[str], opens: bool) -> list[str]:
+    return ["dashboard", *rest, *([] if opens else ["--no-open"])]
+
+
 def _flags(values: dict[str, Any]) -> list[str]:
     return [f"--{name}={value}" for name, value in values.items() if value]
 

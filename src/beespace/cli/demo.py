@@ -13,6 +13,7 @@ import click
 
 from beespace.cli import kit
 from beespace.cli.session import Session
+from beespace.client import credentials
 from beespace.errors import BeespaceError
 
 _FILES = {
@@ -97,6 +98,8 @@ def demo(session: Session) -> None:
             _collide(stage, winner, loser)
             _conflict(stage, winner, loser)
             _finish(stage, winner, loser)
+            if credentials.is_person_at_terminal() and not session.as_json:
+                _show_dashboard(stage, winner, loser)
         finally:
             stage.start("alice", "hub", "stop").communicate()
     session.show(stage.story, "\nTo try it for real, run `beespace init` in a repository of your own.")
@@ -160,6 +163,17 @@ def _finish(stage: Stage, winner: str, loser: str) -> None:
     stage.play(winner, "issue", "close", "shop-1", "-r", "Discounts are applied")
     stage.play(winner, "mail", "send", loser, "total() now takes a discount.", "--category", "HANDOFF")
     stage.play(loser, "status")
+
+
+def _show_dashboard(stage: Stage, winner: str, loser: str) -> None:
+    stage.scene("7. The dashboard shows what needs you. Try answering there")
+    choices = ["--choice", "Before discounts", "--choice", "After discounts"]
+    stage.play(loser, "escalate", "When is tax added?", "The issue does not say.", *choices, "--issue", "shop-2")
+    stage.edit(loser, "src/prices.py", "RATE = 1.2  # with tax\n")
+    url = json.loads(stage.start(winner, "dashboard", "--json").communicate()[0])["url"]
+    click.echo(f"\n  {url}")
+    click.launch(url)
+    click.pause("\nPress a key to end the demo and remove all that it made.")
 
 
 def _typed(process: subprocess.Popen[str]) -> str:

@@ -42,6 +42,7 @@ COMMANDS = {
     "hook": "hook:hook",
     "mcp": "hook:mcp",
     "notify": "hook:notify",
+    "dashboard": "dashboard:dashboard",
     "token": "hub:token",
     "hub": "hub:hub",
     "demo": "demo:demo",

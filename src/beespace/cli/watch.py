@@ -12,6 +12,7 @@ from beespace.cli.session import Session
 from beespace.client import credentials
 from beespace.client.untrusted import one_line
 from beespace.errors import BeespaceError
+from beespace.protocol import PLUMBING_EVENTS
 
 _Item = tuple[people.Project, dict[str, Any] | BeespaceError]
 
@@ -41,6 +42,8 @@ def watch(session: Session, project: str | None) -> None:
         each, event = feed.get()
         if isinstance(event, BeespaceError):
             raise event
+        if event["kind"] in PLUMBING_EVENTS and not session.as_json:
+            continue
         time, actor, what = event_row(event)
         place = f"{each['name']}  " if len(reach) > 1 else ""
         session.show(event | {"project": each["name"]}, f"{time}  {place}{actor}  {one_line(what)}")

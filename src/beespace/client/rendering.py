@@ -1,6 +1,7 @@
 """Answers as text, where commands and tools say the same."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,37 @@ Record = dict[str, Any]
 
 _FACTS = ("assignee", "claimed_by", "labels", "parent", "external_ref", "due_at", "defer_until", "estimated_minutes")
 _PROSE = ("description", "design", "acceptance_criteria", "notes", "close_reason")
+_EVENTS = {
+    "agent_joined": "{alias} joined",
+    "agent_changed": "{alias} is now {role}",
+    "agent_retired": "retired {alias}",
+    "session_started": "started {cli}",
+    "session_ended": "{alias}'s {cli} ended",
+    "claim_ended": "ended {alias}'s claim",
+    "claim_clashed": "also claimed what {holder} holds",
+    "reserved": "reserved {scopes}",
+    "released": "released {scopes}",
+    "reservation_ended": "{alias} no longer holds {scopes}",
+    "edit_refused": "was refused {path}, which {holder} holds",
+    "mail_sent": "wrote to {to}",
+    "chat_sent": "chatted with {to}",
+    "notice_sent": "a notice went out",
+    "mail_acked": "acknowledged {id} from {sender}",
+    "mail_marked": "marked {id} as {state} for {alias}",
+    "comment_added": "commented: {text}",
+    "dependency_added": "added a {type} edge to {depends_on_id}",
+    "dependency_removed": "removed the edge to {depends_on_id}",
+    "issues_imported": "{count} issues came in",
+    "tracker_changed": "the tracker is now {tracker}",
+    "escalated": "escalated {id}: {subject}",
+    "escalation_responded": "answered {alias}'s {id}",
+    "escalation_expired": "{alias}'s {id} expired",
+    "policy_changed": "{summary} (policy version {version})",
+    "contract_posted": "posted {key}, version {version}",
+    "contract_removed": "removed {key}",
+    "conflict_found": "conflict between {agents} in {paths}",
+    "conflict_resolved": "the conflict between {agents} is gone",
+}
 
 
 def issue_table(records: Iterable[Record], *, status: bool = True, indent: str = "") -> list[str]:
@@ -118,3 +150,25 @@ def queued(asked: Record) -> str:
 def _comment(item: Record) -> tuple[str, str]:
     when = str(item.get("created_at") or "")[:16].replace("T", " ")
     return f"comment by {item.get('author') or 'nobody known'}, {when}:", item.get("text", "")
+
+
+def event(item: Record, with_issue: bool = True) -> str:
+    """What an event's actor did, in a few words."""
+    facts = defaultdict(str, {name: _value(value) for name, value in item["payload"].items()})
+    kind = str(item["kind"])
+    words = kind.replace("_", " ")
+    if kind in _EVENTS:
+        words = _EVENTS[kind].format_map(facts)
+    elif "field" in facts and kind.endswith("_changed"):
+        values = f": {facts['from'] or 'none'} → {facts['to'] or 'none'}" * bool(facts["from"] or facts["to"])
+        words = f"changed the {facts['field'].replace('_', ' ')}{values}"
+    about = (
+        f" {item['issue_id']}" + f" “{facts['title'][:60]}”" * bool(facts["title"])
+        if with_issue and item["issue_id"]
+        else ""
+    )
+    return words + about + f" (reason: {facts['reason']})" * bool(facts["reason"])
+
+
+def _value(value: Any) -> str:
+    return (", ".join(map(str, value)) if isinstance(value, list) else str(value))[:120]

@@ -45,6 +45,7 @@ class Tuning:
 
     keep_events: int
     grace_seconds: int
+    stale_hours: int
 
 
 @dataclass
@@ -73,9 +74,9 @@ class Call:
     @property
     def actor(self) -> str | None:
         """The name to put on what this call does."""
-        if self.own_row is not None:
-            return str(self.own_row.alias)
-        return self.caller.person_name if self.caller.kind is Kind.PERSON else None
+        if self.caller.kind is Kind.PERSON:
+            return self.caller.person_name
+        return None if self.own_row is None else str(self.own_row.alias)
 
     def rows(self, statement: sa.Executable, **parameters: Any) -> Sequence[Row]:
         return self.db.execute(statement, parameters).all()

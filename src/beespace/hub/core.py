@@ -147,7 +147,9 @@ class Hub:
                 await _woken_within(woken, (min(pending.until, limit) - self.clock()) / SECOND)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
-        return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction.db, caller))
+        return Call(
+            transaction, caller, self.clock(), self.tuning, tokens.standing(transaction.db, caller, self.clock())
+        )
 
     def _write(self, caller: Caller, work: Callable[[Call], T]) -> asyncio.Future[T]:
         return self._writer.submit(

@@ -9,9 +9,10 @@ from typing_extensions import TypedDict
 
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import iso
-from beespace.hub.fields import Name, Seq
+from beespace.hub.fields import Filters, Name, Seq
 from beespace.hub.operation import ANYONE, Request, operation
 from beespace.hub.store.schema import events, projects
+from beespace.protocol import PLUMBING_EVENTS
 
 _PAGE = 500
 
@@ -31,6 +32,8 @@ class Activity(Request):
     issue: Name | None = None
     actor: Name | None = None
     kind: Name | None = None
+    before: Seq | None = None
+    without: Filters = Field(default=[])
 
 
 @operation("activity.list", ANYONE)
@@ -43,6 +46,10 @@ def activity(call: Call, request: Activity) -> list[Event]:
         query = query.where(sa.func.lower(events.c.actor) == request.actor.lower())
     if request.kind:
         query = query.where(events.c.kind == request.kind)
+    if request.before is not None:
+        query = query.where(events.c.seq < request.before)
+    if request.after is None and not request.kind:
+        query = query.where(events.c.kind.not_in([*PLUMBING_EVENTS, *request.without]))
     if request.after is not None:
         return [_view(row) for row in call.rows(query.where(events.c.seq > request.after).order_by(events.c.seq))]
     return [_view(row) for row in reversed(call.rows(query.order_by(events.c.seq.desc())))]

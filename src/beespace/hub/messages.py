@@ -26,6 +26,8 @@ RECEIVED = (
     .where(deliveries.c.agent_id == sa.bindparam("agent"))
 )
 UNSETTLED = RECEIVED.where(deliveries.c.settled_at.is_(None))
+# Spelt as its index is, or SQLite would not use that.
+IS_OWED = sa.text("deliveries.settled_at IS NULL AND deliveries.requires_ack")
 
 _POST = messages.insert()
 _DELIVER = deliveries.insert()
@@ -92,7 +94,13 @@ def post(
         sender=call.actor or HUB_NAME,
         created_at=call.now,
     )
-    delivery = {"project_id": call.project_id, "seq": seq, "requires_ack": draft.requires_ack, "leased_until": 0}
+    delivery = {
+        "project_id": call.project_id,
+        "seq": seq,
+        "requires_ack": draft.requires_ack,
+        "issue_id": draft.issue_id,
+        "leased_until": 0,
+    }
     call.db.execute(
         _DELIVER,
         [

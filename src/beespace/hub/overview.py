@@ -65,6 +65,12 @@ def who(call: Call, request: Who) -> list[Member]:
     ]
 
 
+@operation("claim.list", ANYONE)
+def claimed(call: Call, request: Nothing) -> list[claims.Claim]:
+    """Every claim in the project."""
+    return claims.in_project(call)
+
+
 class Inbox(TypedDict):
     unread: int
     to_acknowledge: int

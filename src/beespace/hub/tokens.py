@@ -14,7 +14,7 @@ _IDENTIFY = (
     .where(tokens.c.hash == sa.bindparam("hash"))
 )
 _STANDING = (
-    sa.select(agents, tokens.c.revoked_at)
+    sa.select(agents, tokens.c.revoked_at, tokens.c.expires_at)
     .select_from(tokens.outerjoin(agents, agents.c.id == tokens.c.agent_id))
     .where(tokens.c.hash == sa.bindparam("hash"))
 )
@@ -34,14 +34,14 @@ def identify(db: sa.Connection, token_hash: str) -> Caller:
     )
 
 
-def standing(db: sa.Connection, caller: Caller) -> Row | None:
+def standing(db: sa.Connection, caller: Caller, now: int) -> Row | None:
     """Check that the token is still good, and return its agent. Done in each call's own transaction."""
     if caller.kind is Kind.HUB:
         return None
     row = db.execute(_STANDING, {"hash": caller.token_hash}).first()
     if row is not None and row.retired_at is not None:
         raise Unauthorized(f"{row.alias} was retired. Run `beespace init` here to join again.", code="retired")
-    if row is None or row.revoked_at is not None:
+    if row is None or row.revoked_at is not None or (row.expires_at or now) < now:
         raise unknown_token()
     return row if caller.kind is Kind.AGENT else None
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from beespace.hub import edits, globs, scopes
 from beespace.hub.call import Call, Row, batches
 from beespace.hub.fields import Filters, Name, Path
-from beespace.hub.operation import OWNERS, Request, operation
+from beespace.hub.operation import ANYONE, OWNERS, Nothing, Request, operation
 from beespace.hub.store.schema import agents, touches
 
 _LONGEST_PATH = 500
@@ -32,6 +33,8 @@ def report(call: Call, request: Report) -> None:
     changed = [path for path, blob in blobs.items() if path not in known or known[path].blob != blob]
     for batch in batches([*changed, *known.keys() - blobs.keys()]):
         call.change(touches.delete().where(touches.c.agent_id == agent.id, touches.c.path.in_(batch)))
+    if blobs.keys() != known.keys():
+        call.emit("files_changed", alias=agent.alias)
     if changed:
         mine = {"project_id": call.project_id, "agent_id": agent.id}
         since = {path: known[path].created_at if path in known else call.now for path in changed}
@@ -39,6 +42,24 @@ def report(call: Call, request: Report) -> None:
             touches.insert(), [mine | {"path": p, "blob": blobs[p], "created_at": since[p]} for p in changed]
         )
         edits.noticed(replace(call, own_row=agent), unmuted(changed, request.mute))
+
+
+class Touched(TypedDict):
+    count: int
+    # The few that it began on last.
+    paths: list[str]
+
+
+@operation("touch.summary", ANYONE)
+def summary(call: Call, request: Nothing) -> dict[str, Touched]:
+    """By alias, what each agent has changed."""
+    query = sa.select(agents.c.alias, touches.c.path).join(touches).where(touches.c.project_id == call.project_id)
+    found: dict[str, Touched] = {}
+    for alias, path in call.rows(query.order_by(touches.c.created_at.desc(), touches.c.path)):
+        own = found.setdefault(alias, Touched(count=0, paths=[]))
+        own["count"] += 1
+        own["paths"] += [path] * (own["count"] <= 5)
+    return found
 
 
 def unmuted(paths: Sequence[str], mute: Sequence[str]) -> list[str]:

@@ -53,7 +53,11 @@ class BdFollower:
                     log.exception("Cannot follow %s", database.folder)
                     self._stopping.wait(_BUSY_SECONDS)
 
-    def note_activity(self, project_id: str) -> None:
+    def note_activity(self, project_id: str, kind: str) -> None:
+        if kind == "comment_queued":
+            for database in databases.enlisted():
+                if database.project_id == project_id:
+                    home.touch(database.file("changed"))
         self._active_at[project_id] = time.monotonic()
 
     def end_bd(self) -> None:
@@ -77,7 +81,9 @@ class BdFollower:
         try:
             bd = Bd(database, settings.load().bd_timeout, on_start=_note_running)
             journal.replay(bd, self._url)
-            has_changed = mirroring.refresh(bd, credentials.as_machine(database.project_id, self._url))
+            hub = credentials.as_machine(database.project_id, self._url)
+            mirroring.relay_comments(bd, hub)
+            has_changed = mirroring.refresh(bd, hub)
         except (BeespaceError, OSError) as error:
             mirroring.note_failure(database, str(error))
         # Taken afterwards, as bd's own reading may leave traces.

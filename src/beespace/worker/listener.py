@@ -13,6 +13,7 @@ from beespace.client import credentials, last_known, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import NotFound, Unauthorized
+from beespace.protocol import PLUMBING_EVENTS
 from beespace.worker import calling
 from beespace.worker.scout import Scout
 
@@ -28,6 +29,7 @@ _NO_CHANGE_TO_ISSUES = (
     "released",
     "conflict_found",
     "conflict_resolved",
+    *PLUMBING_EVENTS,
 )
 
 
@@ -51,7 +53,7 @@ class Chore:
 
 
 class Listener:
-    def __init__(self, project_id: str, url: str, on_event: Callable[[str], None]) -> None:
+    def __init__(self, project_id: str, url: str, on_event: Callable[[str, str], None]) -> None:
         self._project_id = project_id
         self._url = url
         self._on_event = on_event
@@ -97,7 +99,7 @@ class Listener:
             for event in self._hub().events(on_connect=self._do_all):
                 if self._ended.is_set():
                     return
-                self._on_event(self._project_id)
+                self._on_event(self._project_id, event["kind"])
                 if event["kind"] in ("chat_sent", "mail_sent", "session_changed") and self._sessions:
                     self._waking.due.set()
                 if event["kind"] == "check_requested":

@@ -3,10 +3,11 @@
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from beespace.hub.call import Call, new_id
+from beespace.hub import projects
+from beespace.hub.call import Call, Kind, new_id
 from beespace.hub.clock import iso
 from beespace.hub.fields import Body, Name, Names
-from beespace.hub.issues import table
+from beespace.hub.issues import relayed, table
 from beespace.hub.issues.record import Issue, Record
 from beespace.hub.issues.values import Label
 from beespace.hub.operation import MEMBERS, Nothing, Request, operation
@@ -57,6 +58,8 @@ class AddComment(Request):
 def add_comment(call: Call, request: AddComment) -> Record:
     """Comment on an issue, in the caller's name."""
     issue = table.find(call, request.id)
+    if call.caller.kind is Kind.PERSON and projects.uses_bd(call, issue.repo_id):
+        return dict(relayed.queue(call, issue, request.text))
     return dict(table.edit(call, issue, with_comment(call, issue, request.text)).record["comments"][-1])
 
 

@@ -132,6 +132,8 @@ tokens = Table(
     _link("machine_id", "machines", nullable=True),
     _link("agent_id", "agents", nullable=True),
     _required("created_at", Time),
+    # Set for a sign-in link and for a browser.
+    Column("expires_at", Time),
     Column("revoked_at", Time),
 )
 
@@ -274,6 +276,7 @@ deliveries = Table(
     _required("project_id", Key),
     _required("requires_ack", Boolean),
     _required("is_question", Boolean),
+    Column("issue_id", Key),
     # Only what someone waits on is worth a turn: a question, its answer, or a person's word.
     _required("wakes", Boolean),
     # When it kept its agent from stopping, which it does once.
@@ -288,6 +291,10 @@ deliveries = Table(
     Column("settled_at", Time),
     _partial("deliveries_news", "agent_id", "seq", where="delivered_at IS NULL"),
     _partial("deliveries_inbox", "agent_id", "seq", where="settled_at IS NULL"),
+    _partial(
+        "deliveries_owed", "project_id", "seq", "issue_id", "agent_id", where="settled_at IS NULL AND requires_ack"
+    ),
+    _partial("deliveries_unread", "project_id", "issue_id", where="read_at IS NULL AND issue_id IS NOT NULL"),
     Index("deliveries_by_message", "project_id", "seq"),
 )
 
@@ -449,4 +456,17 @@ checks = Table(
     _required("project_id", Key),
     _required("answered", BigInteger),
     _required("report", Text),
+)
+
+
+relayed_comments = Table(
+    "relayed_comments",
+    metadata,
+    _key("project_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _link("repo_id", "repos"),
+    _required("issue_id", Key),
+    _required("author", Text),
+    _required("text", Text),
+    _required("created_at", Time),
 )

@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("project_id", Key, nullable=False),
         sa.Column("requires_ack", sa.Boolean(), nullable=False),
         sa.Column("is_question", sa.Boolean(), nullable=False),
+        sa.Column("issue_id", Key, nullable=True),
         sa.Column("wakes", sa.Boolean(), nullable=False),
         sa.Column("held_at", sa.BigInteger(), nullable=True),
         sa.Column("leased_until", sa.BigInteger(), nullable=False),
@@ -52,6 +53,20 @@ def upgrade() -> None:
         ["agent_id", "seq"],
         sqlite_where=sa.text("delivered_at IS NULL"),
         postgresql_where=sa.text("delivered_at IS NULL"),
+    )
+    op.create_index(
+        "deliveries_owed",
+        "deliveries",
+        ["project_id", "seq", "issue_id", "agent_id"],
+        sqlite_where=sa.text("settled_at IS NULL AND requires_ack"),
+        postgresql_where=sa.text("settled_at IS NULL AND requires_ack"),
+    )
+    op.create_index(
+        "deliveries_unread",
+        "deliveries",
+        ["project_id", "issue_id"],
+        sqlite_where=sa.text("read_at IS NULL AND issue_id IS NOT NULL"),
+        postgresql_where=sa.text("read_at IS NULL AND issue_id IS NOT NULL"),
     )
     op.create_table(
         "dependencies",
@@ -317,6 +332,18 @@ def upgrade() -> None:
         "issues_by_rank", "issues", ["project_id", "status", "priority", sa.literal_column("created_at DESC"), "id"]
     )
     op.create_table(
+        "relayed_comments",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("repo_id", Key, nullable=False),
+        sa.Column("issue_id", Key, nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_relayed_comments_repo_id")),
+        sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_relayed_comments")),
+    )
+    op.create_table(
         "claims",
         sa.Column("project_id", Key, nullable=False),
         sa.Column("issue_id", Key, nullable=False),
@@ -419,6 +446,7 @@ def upgrade() -> None:
         sa.Column("machine_id", Key, nullable=True),
         sa.Column("agent_id", Key, nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=True),
         sa.Column("revoked_at", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_tokens_agent_id")),
         sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_tokens_machine_id")),

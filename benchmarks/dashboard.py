@@ -1,0 +1,76 @@
+"""The dashboard's pages in a large project: `python -m benchmarks.dashboard`."""
+
+import random
+import statistics
+import tempfile
+from pathlib import Path
+
+import httpx2
+import sqlalchemy as sa
+
+from beespace import protocol
+from beespace.hub.store.schema import deliveries, messages
+from tests.support import edge, record
+from tests.support.hubs import LiveHub, Project, new_database
+
+ISSUES, AGENTS, MESSAGES = 10_000, 100, 100_000
+EPIC_SIZE, SENT = 50, 1000
+PAGES = ["", "/sessions", "/sessions?q=cache", "/sessions?epic=t-0", "/sessions/t-0.49", "/agents/alice"]
+PAGES += ["/conflicts", "/timeline", "/timeline?kind=escalated", "/board", "/skills", "/policy"]
+WORDS = ["cache", "retry", "login", "the", "export", "schema", "handle", "queue", "invoice", "search", "before"]
+ROUNDS = 15
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, new_database("sqlite", Path(folder)) as url, LiveHub(url) as hub:
+        project = arrange(hub)
+        code = protocol.new_token()
+        project.person("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
+        print(f"{ISSUES:,} issues, {AGENTS} agents, {MESSAGES:,} messages: median, slowest and size")
+        with httpx2.Client(base_url=hub.url, trust_env=False, follow_redirects=True) as web:
+            base = web.get(f"/-/signin?code={code}&project={project.id}").url.path
+            for path in ["/", *(base + page for page in PAGES)]:
+                responses = [web.get(path).raise_for_status() for _ in range(ROUNDS + 1)][1:]
+                times = [response.elapsed.total_seconds() * 1000 for response in responses]
+                figures = f"{statistics.median(times):5.0f} ms{max(times):5.0f} ms"
+                print(f"  {path.replace(base, '…'):<28}{figures}{len(responses[0].content) / 1000:5.0f} KB", flush=True)
+
+
+def arrange(hub):
+    chance, project = random.Random(0), Project(hub)
+
+    def words(count):
+        return " ".join(chance.choices(WORDS, k=count))
+
+    def task(epic, place):
+        status, parent = "closed" if place < EPIC_SIZE * 0.6 else "open", [edge(f"t-{epic}", "parent-child")]
+        return record(f"t-{epic}.{place}", title=words(8), description=words(80), status=status, dependencies=parent)
+
+    for epic in range(ISSUES // EPIC_SIZE):
+        tasks = [task(epic, place) for place in range(1, EPIC_SIZE)]
+        project.load(record(f"t-{epic}", title=words(5), issue_type="epic"), *tasks)
+    team = [project.agent() for _ in range(AGENTS)]
+    for number, agent in enumerate(team):
+        agent("issue.update", ids=[f"t-{number}.49"], claim=True)
+        agent("reservation.take", scopes=[f"src/part{number}/**"])
+    for number in range(SENT):
+        sender, recipient = chance.sample(team, 2)
+        category = "HANDOFF" if number % 100 == 0 else "INFO"
+        fields = {"body": words(40), "issue": f"t-{number % AGENTS}.49", "category": category}
+        sender("mail.send", to=[recipient.identity["alias"]], **fields)
+    multiply(hub)
+    return project
+
+
+def multiply(hub):
+    """Copy the mail that was really sent, which is far quicker than sending it all."""
+    with hub.hub.database.writing() as db:
+        last = db.scalar(sa.select(sa.func.max(messages.c.seq)))
+        for table in (messages, deliveries):
+            rows = db.execute(sa.select(table)).mappings().all()
+            for copy in range(1, MESSAGES // SENT):
+                db.execute(table.insert(), [{**row, "seq": row["seq"] + copy * last} for row in rows])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The dashboard: pages that call the hub's operations as the person who signed in."""

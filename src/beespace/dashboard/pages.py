@@ -1,0 +1,183 @@
+"""The pages. Each gathers what its template shows."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from beespace.dashboard import rendering
+from beespace.dashboard.visit import Visit
+from beespace.errors import NotFound
+from beespace.hub.desk.feed import STATES
+
+Context = dict[str, Any]
+Gather = Callable[..., Awaitable[Context]]
+
+PAGES: dict[str, Callable[[Request], Awaitable[Response]]] = {}
+_EPICS_ON_A_PAGE, _TASKS_IN_AN_EPIC, _ON_A_PAGE = 20, 8, 100
+_MOST_IN_MATRIX = 40
+_KINDS = (
+    *("created", "closed", "reopened", "deleted", "status_changed", "priority_changed", "assignee_changed"),
+    *("type_changed", "title_changed", "description_changed", "labels_changed", "due_date_changed", "estimate_changed"),
+    *(
+        "field_changed",
+        "dependency_added",
+        "dependency_removed",
+        "comment_added",
+        "claimed",
+        "jumped_in",
+        "claim_ended",
+    ),
+    *(
+        "reserved",
+        "released",
+        "edit_refused",
+        "mail_sent",
+        "chat_sent",
+        "mail_acked",
+        "escalated",
+        "escalation_responded",
+    ),
+    *("conflict_found", "conflict_resolved", "contract_posted", "policy_changed", "agent_joined", "agent_retired"),
+    *("session_started", "session_ended"),
+)
+
+
+def page(path: str) -> Callable[[Gather], Gather]:
+    """The function's name is its template's."""
+
+    def register(gather: Gather) -> Gather:
+        async def respond(request: Request) -> Response:
+            visit = await Visit.of(request)
+            named = {name: value for name, value in request.path_params.items() if name not in ("org", "project")}
+            context = await gather(visit, request.query_params, **named)
+            return rendering.page(
+                gather.__name__,
+                visit=visit,
+                base=visit.base,
+                now=visit.hub.clock(),
+                query=dict(request.query_params),
+                **context,
+            )
+
+        PAGES[path] = respond
+        return gather
+
+    return register
+
+
+@page("/")
+async def home(visit: Visit, query: QueryParams) -> Context:
+    found = [(visit.into(project), await visit.into(project).call("desk.needs")) for project in visit.projects]
+    return {"projects": sorted(found, key=lambda pair: -pair[1]["total"])}
+
+
+@page("/{org}/{project}")
+async def overview(visit: Visit, query: QueryParams) -> Context:
+    held, team = await visit.call("reservation.list"), await visit.call("agent.list")
+    files = await visit.call("touch.summary")
+    return {
+        "needs": await visit.call("desk.needs"),
+        "team": team,
+        "files": files,
+        "held": held,
+        "claims": await visit.call("claim.list"),
+        "talk": await visit.call("desk.talk"),
+    }
+
+
+@page("/{org}/{project}/sessions")
+async def sessions(visit: Visit, query: QueryParams) -> Context:
+    filters = {name: query.get(name) or None for name in ("state", "owner", "epic", "skip")}
+    size = _ON_A_PAGE if filters["epic"] else _EPICS_ON_A_PAGE
+    limits = {"most_epics": _EPICS_ON_A_PAGE, "most_tasks": _ON_A_PAGE if filters["epic"] else _TASKS_IN_AN_EPIC}
+    feed = await visit.call(
+        "feed.list", search=query.get("q", ""), with_completed=bool(filters["epic"]), **filters, **limits
+    )
+    total = sum(group["matching"] for group in feed["groups"]) if filters["epic"] else feed["group_count"]
+    skipped = int(float(filters["skip"] or 0))
+    return {
+        "feed": feed,
+        "states": STATES,
+        "team": await visit.call("agent.list"),
+        "skipped": skipped,
+        "size": size,
+        "total": total,
+    }
+
+
+@page("/{org}/{project}/sessions/{issue_id:path}")
+async def task(visit: Visit, query: QueryParams, issue_id: str) -> Context:
+    thread = await visit.call("feed.conversation", id=issue_id)
+    try:
+        (issue,) = await visit.call("issue.show", ids=[issue_id])
+    except NotFound:  # Mail can be filed under an id that the tracker does not know.
+        issue = None
+    groups = (await visit.call("feed.list", id=issue["id"]))["groups"] if issue else []
+    group = groups[0] if groups else None
+    return {
+        "issue_id": issue["id"] if issue else issue_id,
+        "issue": issue,
+        "group": group,
+        "thread": thread,
+        "team": await visit.call("agent.list"),
+    }
+
+
+@page("/{org}/{project}/agents/{alias}")
+async def agent(visit: Visit, query: QueryParams, alias: str) -> Context:
+    stats = await visit.call("agent.stats", alias=alias)
+    member = next(member for member in await visit.call("agent.list") if member["alias"] == stats["alias"])
+    return {
+        "member": member,
+        "stats": stats,
+        "inbox": await visit.call("desk.inbox", alias=member["alias"]) if member["path"] else [],
+        "held": await visit.call("reservation.list", alias=member["alias"], automatic=True),
+        "picture": rendering.picture((await visit.call("desk.talk"))["pairs"], member["alias"]),
+    }
+
+
+@page("/{org}/{project}/conflicts")
+async def conflicts(visit: Visit, query: QueryParams) -> Context:
+    found = await visit.call("conflict.list")
+    by_pair = {
+        pair: item for item in found["conflicts"] for pair in (tuple(item["agents"]), tuple(item["agents"][::-1]))
+    }
+    involved = list(dict.fromkeys(name for item in found["conflicts"] for name in item["agents"]))
+    others = [member["alias"] for member in await visit.call("agent.list") if member["path"]]
+    names = list(dict.fromkeys([*involved, *others]))[: max(12, min(len(involved), _MOST_IN_MATRIX))]
+    opened = by_pair.get((query.get("a"), query.get("b"))) or next(iter(found["conflicts"]), None)
+    unsure = {frozenset(item["agents"]) for item in found["unknown"]}
+    unknown = {(a, b) for a in names for b in names if unsure & {frozenset([a]), frozenset([b]), frozenset([a, b])}}
+    return {"found": found, "names": sorted(names), "by_pair": by_pair, "opened": opened, "unknown": unknown}
+
+
+@page("/{org}/{project}/timeline")
+async def timeline(visit: Visit, query: QueryParams) -> Context:
+    filters = {name: query.get(name) or None for name in ("kind", "actor", "issue", "before")}
+    found = await visit.call("activity.list", limit=_ON_A_PAGE, **filters)
+    return {
+        "events": found[::-1],
+        "kinds": _KINDS,
+        "team": await visit.call("agent.list"),
+        "is_full": len(found) == _ON_A_PAGE,
+    }
+
+
+@page("/{org}/{project}/board")
+async def board(visit: Visit, query: QueryParams) -> Context:
+    history = await visit.call("board.history", key=query["key"]) if query.get("key") else []
+    return {"contracts": (await visit.call("board.read"))["below"], "history": history[:10]}
+
+
+@page("/{org}/{project}/skills")
+async def skills(visit: Visit, query: QueryParams) -> Context:
+    opened = await visit.call("skill.get", name=query["name"]) if query.get("name") else None
+    return {"skills": await visit.call("skill.search", query=query.get("q", ""), limit=_ON_A_PAGE), "opened": opened}
+
+
+@page("/{org}/{project}/policy")
+async def policy(visit: Visit, query: QueryParams) -> Context:
+    return {"policy": await visit.call("policy.show"), "history": (await visit.call("policy.history"))[:20]}

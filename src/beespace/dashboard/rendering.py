@@ -1,0 +1,81 @@
+"""Templates and what they call. All that agents wrote is escaped, or is Markdown with no HTML and no images."""
+
+import math
+from datetime import datetime
+from functools import cache
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from beespace.client import rendering as words
+from beespace.client.untrusted import harmless
+from beespace.durations import span
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_MOST_IN_PICTURE = 16
+
+
+def page(name: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    return HTMLResponse(_templates().get_template(f"{name}.html").render(context), status, HEADERS)
+
+
+def picture(pairs: list[tuple[str, str, int]], centre: str | None = None) -> dict[str, Any]:
+    """Who talks to whom, as agents on a ring and lines whose weight is how much they said."""
+    weights: dict[tuple[str, ...], int] = {}
+    for *ends, count in pairs:
+        key = tuple(sorted(map(str, ends)))
+        weights[key] = weights.get(key, 0) + count
+    ranked = sorted(weights, key=lambda ends: (centre not in ends, -weights[ends]))
+    names = sorted(list(dict.fromkeys(name for ends in ranked for name in ends))[:_MOST_IN_PICTURE])
+    nodes = {}
+    for place, name in enumerate(names):
+        across, down = math.sin(2 * math.pi * place / len(names)), -math.cos(2 * math.pi * place / len(names))
+        anchor = "middle" if abs(across) < 0.2 else "start" if across > 0 else "end"
+        label = {"label_x": round(200 + 112 * across), "label_y": round(134 + 114 * down), "anchor": anchor}
+        nodes[name] = {"name": name, "x": round(200 + 100 * across), "y": round(130 + 100 * down), **label}
+    lines = [
+        {
+            "a": nodes[a],
+            "b": nodes[b],
+            "count": weights[a, b],
+            "width": round(1 + 4 * weights[a, b] / max(weights.values()), 1),
+        }
+        for a, b in ranked
+        if a in nodes and b in nodes
+    ]
+    return {"nodes": list(nodes.values()), "lines": lines}
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    from markdown_it import MarkdownIt
+
+    # An image would tell its host that the page was opened.
+    markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("beespace.dashboard"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        finalize=lambda value: "" if value is None else harmless(value) if type(value) is str else value,
+    )
+    environment.filters |= {
+        "markdown": lambda text: Markup(markdown.render(harmless(str(text)))),
+        "segment": lambda text: quote(str(text), safe=""),
+        "since": lambda time, now: span(abs(now / 1e6 - datetime.fromisoformat(time).timestamp())),
+        "query": lambda values: "?" + urlencode({name: value for name, value in values.items() if value}),
+        "clip": lambda text, most: text if len(text) <= most else text[:most] + "…",
+        "zip": zip,
+        "event_words": words.event,
+    }
+    return environment

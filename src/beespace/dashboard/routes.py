@@ -1,0 +1,109 @@
+"""The dashboard's routes, signing in, and the stream that tells a page to look again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response, StreamingResponse
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from beespace import protocol
+from beespace.dashboard import actions, rendering
+from beespace.dashboard.pages import PAGES
+from beespace.dashboard.visit import Visit, cookie_name, form_of
+from beespace.errors import BeespaceError, Unauthorized
+from beespace.hub.clock import SECOND
+from beespace.hub.signin import BROWSER_LASTS
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def routes() -> list[BaseRoute]:
+    """Ours start with `/-/`, which no org's name can."""
+    return [
+        Mount("/-/static", StaticFiles(packages=[("beespace.dashboard", "static")])),
+        Route("/-/signin", _as_page(sign_in)),
+        Route("/-/signout", _as_page(sign_out), methods=["POST"]),
+        Route("/-/live", live),
+        Route("/sessions", _as_page(to_sessions)),
+        Route("/{org}/{project}/-/{action}", _as_page(actions.act), methods=["POST"]),
+        *(Route(path, _as_page(respond)) for path, respond in PAGES.items()),
+    ]
+
+
+async def sign_in(request: Request) -> Response:
+    hub, token = request.app.state.hub, protocol.new_token()
+    try:
+        link = Visit(hub, await hub.identify(protocol.for_link(request.query_params.get("code", ""))), [], "")
+        projects = await link.call("project.list")
+        await link.call("signin.redeem", token_hash=protocol.token_hash(protocol.for_browser(token)))
+    except Unauthorized:
+        raise Unauthorized("This link was used, or is too old. Run `beespace dashboard` for a new one.") from None
+    wanted = [link.into(project).base for project in projects if project["id"] == request.query_params.get("project")]
+    response = RedirectResponse(wanted[0] if wanted else "/", 303, rendering.HEADERS)
+    # Lax, as a browser that was handed the link by another program may not count the redirect as its own.
+    response.set_cookie(cookie_name(request), token, BROWSER_LASTS // SECOND, httponly=True, samesite="lax")
+    return response
+
+
+async def sign_out(request: Request) -> Response:
+    visit = await Visit.of(request)
+    visit.check_csrf((await form_of(request)).get("csrf", ""))
+    await visit.call("signin.end")
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(cookie_name(request))
+    return response
+
+
+async def to_sessions(request: Request) -> Response:
+    """Those of the project in which something last happened."""
+    visit = await Visit.of(request)
+    visits = [visit.into(project) for project in visit.projects]
+    moments = {
+        each.base: [event["created_at"] for event in await each.call("activity.list", limit=1)] for each in visits
+    }
+    return RedirectResponse(
+        f"{max(moments, key=moments.__getitem__)}/sessions?{request.url.query}" if moments else "/", 303
+    )
+
+
+async def live(request: Request) -> Response:
+    """Says only that something changed. The page then fetches itself, so it can't miss anything."""
+    visit = await Visit.of(request)
+    wanted = request.query_params.get("project")
+    visits = [visit.into(project) for project in visit.projects if wanted in (None, "", project["id"])]
+    signals: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+    async def follow(each: Visit) -> None:
+        is_first = True
+        with suppress(BeespaceError):
+            async for events in each.hub.follow(each.caller, None):
+                signals.put_nowait(b"data: changed\n\n" if events or is_first else b": alive\n\n")
+                is_first = False
+        signals.put_nowait(None)
+
+    async def frames() -> AsyncIterator[bytes]:
+        followers = [asyncio.create_task(follow(each)) for each in visits]
+        try:
+            yield b"retry: 1000\ndata: changed\n\n" if followers else b"retry: 3000\ndata: changed\n\n"
+            while followers and (frame := await signals.get()):
+                yield frame
+        finally:
+            for follower in followers:
+                follower.cancel()
+
+    return StreamingResponse(frames(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+
+
+def _as_page(endpoint: Endpoint) -> Endpoint:
+    async def respond(request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except BeespaceError as error:
+            if request.headers.get("Accept") == "application/json":
+                raise
+            return rendering.page("error", error.status, error=error)
+
+    return respond

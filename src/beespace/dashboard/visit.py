@@ -1,0 +1,88 @@
+"""One request from a browser: who signed in, which project they look at, and their way to the hub."""
+
+import hashlib
+import hmac
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+
+from beespace import protocol
+from beespace.errors import Forbidden, NotFound, TooLarge, Unauthorized
+from beespace.hub.call import Caller
+from beespace.hub.catalogue import OPERATIONS
+from beespace.hub.core import Hub
+
+Project = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Visit:
+    hub: Hub
+    caller: Caller
+    projects: list[Project]
+    csrf: str
+    project: Project | None = None
+
+    @classmethod
+    async def of(cls, request: Request) -> "Visit":
+        hub, token = request.app.state.hub, request.cookies.get(cookie_name(request), "")
+        try:
+            visit = cls(
+                hub,
+                await hub.identify(protocol.for_browser(token)),
+                [],
+                hashlib.sha256(f"csrf {token}".encode()).hexdigest(),
+            )
+            visit = replace(visit, projects=await visit.call("project.list"))
+        except Unauthorized:
+            raise Unauthorized("Run `beespace dashboard` in a terminal to sign in.") from None
+        if name := request.path_params.get("project"):
+            return visit.into(visit.named(f"{request.path_params['org']}/{name}"))
+        return visit
+
+    def named(self, path: str) -> Project:
+        if project := next(
+            (item for item in self.projects if path in (f"{item['org']}/{item['name']}", item["name"])), None
+        ):
+            return project
+        raise NotFound("You have no such project. `beespace projects` lists them.")
+
+    def into(self, project: Project) -> "Visit":
+        return replace(self, project=project, caller=replace(self.caller, project_id=project["id"]))
+
+    @property
+    def base(self) -> str:
+        return f"/{self.project['org']}/{self.project['name']}" if self.project else ""
+
+    async def call(self, operation: str, /, **arguments: Any) -> Any:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return json.loads((await self.hub.run(OPERATIONS[operation], self.caller, given)).json)
+
+    def check_csrf(self, given: str) -> None:
+        if not hmac.compare_digest(given.encode(), self.csrf.encode()):
+            raise Forbidden("This page is out of date. Reload it and try again.", code="csrf")
+
+
+def cookie_name(request: Request) -> str:
+    # Cookies ignore ports, and two homes are two hubs.
+    return f"beespace_{request.url.port or 80}"
+
+
+async def body_of(request: Request) -> bytes:
+    too_large = TooLarge(f"The request is over {protocol.MAX_BODY_BYTES:,} bytes. Send less at a time.")
+    if int(request.headers.get("Content-Length", 0)) > protocol.MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > protocol.MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    fields = parse_qsl((await body_of(request)).decode(errors="replace"), keep_blank_values=True)
+    return {name: value.replace("\r\n", "\n") for name, value in fields}

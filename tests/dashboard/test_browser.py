@@ -1,0 +1,201 @@
+"""In real Chromium, against the background process."""
+
+import json
+import os
+import shutil
+import signal
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import ROOT, jsonl, lacking, record, showcase, until
+from tests.support.machines import Machine
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+expect.set_options(timeout=30_000)
+
+AXE = ROOT / ".deps/axe/node_modules/axe-core/axe.min.js"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server"]
+PAGES = [
+    "",
+    "/sessions",
+    "/sessions/shop-1.2",
+    "/agents/bob",
+    "/conflicts",
+    "/timeline",
+    "/board?key=module:prices.total",
+    "/skills",
+    "/policy",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")) or not AXE.exists():
+        lacking("Chromium or axe", "run .ci/install-browser")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.errors = []
+        page.on("console", lambda message: page.errors.append(message.text) if message.type == "error" else None)
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        yield page
+        assert page.errors == []
+
+
+@pytest.fixture
+def team(machine):
+    return machine.team(files={".beads/issues.jsonl": jsonl(*(record(f"t-{number}") for number in range(1, 4)))})
+
+
+def enter(page, place, path=""):
+    page.goto(place.json("dashboard", "--no-open")["url"])
+    base = page.url
+    page.goto(base + path)
+    return base
+
+
+def test_a_command_changes_an_open_page_and_loses_nothing_of_the_persons(page, team):
+    alice, bob = team
+    page.set_viewport_size({"width": 1000, "height": 360})
+    bob.run("escalate", "Which one?", "Both work.")
+    enter(page, alice)
+    field = page.get_by_label("Your answer to Which one?")
+    field.press_sequentially("half typ")
+    page.evaluate("window.wasHere = true; scrollTo(0, 60)")
+    alice.run("issue", "update", "t-1", "--claim")
+    alice.run("escalate", "Another?", "Yes.")
+    bob.write("src/app.py", "edited")
+    expect(page.locator("#claims")).to_contain_text("t-1")
+    expect(page.locator("#needs")).to_contain_text("Another?")
+    expect(page.locator("#agents tr", has_text="bob")).to_contain_text("Active")
+    expect(page.locator("#agents tr", has_text="bob")).to_contain_text("src/app.py")
+    expect(field).to_be_focused()
+    assert (field.input_value(), page.evaluate("[wasHere, scrollY]")) == ("half typ", [True, 60])
+
+
+@pytest.mark.parametrize("way", ["typed", "chosen"])
+def test_an_answer_in_the_page_reaches_a_waiting_agent(page, team, way):
+    enter(page, team[0])
+    asking = team[1].start("escalate", "Drop it?", "It is unused.", "--choice", "Keep it", "--wait", "--json")
+    page.get_by_label("Your answer to Drop it?").fill("Typed words")
+    page.keyboard.press("Enter") if way == "typed" else page.get_by_role("button", name="Keep it").click()
+    assert json.loads(asking.communicate()[0])["answer"] == {"typed": "Typed words", "chosen": "Keep it"}[way]
+    expect(page.locator("#needs")).to_contain_text("Nothing needs you")
+
+
+def test_a_tasks_conversation(page, team):
+    alice, bob = team
+    alice.run("mail", "send", "bob", "Yours now", "--category", "HANDOFF", "--issue", "t-2")
+    base = enter(page, alice, "/sessions")
+    page.keyboard.press("/")
+    page.keyboard.type("t-2")
+    expect(page.locator(".tasks li")).to_have_count(1)
+    assert urlsplit(page.url).query == "q=t-2"
+    expect(page.locator(".tasks li")).to_contain_text("Awaits ack")
+    page.locator(".tasks a").click()
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator(".thread")).to_contain_text("bob: acknowledged")
+    page.get_by_label("Your comment or message").fill("A **remark**")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".thread strong")).to_have_text("remark")
+    expect(page.get_by_label("Your comment or message")).to_have_value("")
+    page.get_by_label("Your comment or message").fill("Stop there")
+    page.get_by_label("Recipient").select_option("bob")
+    page.get_by_role("button", name="Blocked").click()
+    assert until(lambda: bob.json("mail", "list"))[0]["from_kind"] == "person"
+    page.goto(f"{base}/timeline?kind=comment_added")
+    expect(page.locator("ol.rows li")).to_contain_text(["commented: A **remark**"])
+
+
+def test_editing_never_overwrites_a_newer_version_unseen(page, team):
+    alice, bob = team
+    bob.run("board", "post", "module:a", "first")
+    base = enter(page, alice, "/board?key=module:a")
+    page.get_by_label("Text").fill("mine")
+    bob.run("board", "post", "module:a", "theirs")
+    expect(page.locator("#version-2")).to_be_visible()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("form.stack output")).to_contain_text("version 2, by bob")
+    expect(page.get_by_label("Text")).to_have_value("mine")
+    page.errors.clear()  # Chromium logs the refusal.
+
+    page.goto(f"{base}/policy")
+    page.locator("#role-developer summary").click()
+    page.get_by_label("developer, in Markdown").fill("Mind the gap.")
+    page.locator("#role-developer").get_by_role("button", name="Save").click()
+    until(lambda: bob.json("policy")["playbook_md"] == "Mind the gap.")
+    page.goto(f"{base}/skills")
+    for label, text in (("Name", "paging"), ("Description", "How to page"), ("Markdown", "Ring twice.")):
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_role("button", name="Publish").click()
+    expect(page.locator("ul.rows")).to_contain_text("How to page")
+
+
+def test_script_from_an_agent_stays_text(page, team):
+    alice, bob = team
+    attack = (
+        "\"><script>window.ran=1</script><img src=x onerror='window.ran=1'> [a](javascript:window.ran=1) ![b](/b.png)"
+    )
+    bob.error("init", "--alias", "<script>")
+    bob.run("issue", "update", "t-1", "--claim", "--title", attack, "-d", attack, "--add-label", attack, "-a", "bob")
+    bob.run("issue", "update", "t-2", "--assignee", attack)
+    bob.run("issue", "comments", "add", "t-1", attack)
+    bob.run("mail", "send", "alice", attack, "--subject", attack, "--issue", "t-1", "--category", "BLOCKED")
+    bob.run("escalate", attack, attack, "--choice", attack)
+    bob.run("board", "post", "key", attack)
+    for place in team:
+        place.write("<img src=x>", attack + place.path.name)
+    bob.run("conflicts")
+    base = enter(page, alice)
+    for path in (
+        "",
+        "/sessions",
+        "/sessions/t-1",
+        "/agents/alice",
+        "/agents/bob",
+        "/conflicts",
+        "/timeline",
+        "/board?key=key",
+    ):
+        page.goto(base + path)
+        expect(page.locator("main")).to_contain_text("<script>")
+        assert (page.evaluate("window.ran"), page.locator("main :is(script, img, [href^=javascript])").count()) == (
+            None,
+            0,
+        )
+
+
+def test_a_lost_connection_is_shown_and_recovers(page, own_machine):
+    (alice,) = own_machine.team(1)
+    enter(page, alice)
+    os.kill(own_machine.hub()["pid"], signal.SIGKILL)
+    expect(page.locator("#connection")).to_contain_text("Connection lost")
+    alice.run("reserve", "while-away.py")
+    expect(page.locator("#reservations")).to_contain_text("while-away.py")
+    expect(page.locator("#connection")).to_be_empty()
+    page.errors[:] = [error for error in page.errors if "net::ERR" not in error]
+
+
+def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(page, tmp_path):
+    with Machine(tmp_path / "machine") as machine:
+        base = enter(page, showcase.arrange(machine)[0], "/conflicts")
+        expect(page.locator("#opened")).to_contain_text("subtotal * (1 + TAX)")
+        for scheme, width in (("light", 1280), ("dark", 375)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            for address in (f"{machine.hub()['url']}/", *(base + path for path in PAGES)):
+                page.goto(address)
+                page.evaluate(AXE.read_text())
+                found = page.evaluate("axe.run({preload: false})")["violations"]
+                assert [
+                    (v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
+                ] == [], address
+                assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+        page.goto("about:blank")

@@ -1,0 +1,127 @@
+import re
+
+import httpx2
+import pytest
+
+from beespace import protocol
+from tests.support import record
+from tests.support.hubs import Project
+
+PAGES = ["", "/sessions", "/sessions/t-1", "/agents/alice", "/conflicts", "/timeline", "/board", "/skills", "/policy"]
+
+
+def link(project):
+    code = protocol.new_token()
+    project.person("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
+    return f"/-/signin?code={code}&project={project.id}"
+
+
+@pytest.fixture
+def web(hub):
+    with httpx2.Client(base_url=hub.url, trust_env=False, follow_redirects=True) as client:
+        yield client
+
+
+@pytest.fixture
+def base(web, project, alice):
+    project.load(record("t-1"))
+    return web.get(link(project)).url.path
+
+
+def test_every_page_needs_a_sign_in_and_is_locked_down(web, base):
+    for path in ["/", "/sessions", *(base + page for page in PAGES)]:
+        response = web.get(path)
+        assert (response.status_code, "default-src 'none'" in response.headers["Content-Security-Policy"]) == (
+            200,
+            True,
+        ), path
+    web.cookies.clear()
+    for path in ["/", "/-/live", "/api/sessions", "/api/events", *(base + page for page in PAGES)]:
+        assert (web.get(path).status_code, "alice" in web.get(path).text) == (401, False), path
+
+
+def test_a_link_works_once_and_briefly(hub, web, project):
+    used, old = link(project), link(project)
+    assert "HttpOnly" in web.get(used, follow_redirects=False).headers["Set-Cookie"]
+    assert web.get(used).status_code == 401
+    hub.advance(minutes=6)
+    assert web.get(old).status_code == 401
+
+
+def test_a_cookie_is_no_bearer_token_and_ends_with_signing_out(hub, web, base):
+    (cookie,) = web.cookies.values()
+    for token in (cookie, protocol.for_browser(cookie)):
+        assert web.post("/v1/project.list", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    assert web.post("/v1/project.list").status_code == 401
+    web.post("/-/signout", data={"csrf": re.search('"csrf" value="(.*?)"', web.get(base).text)[1]})
+    assert web.get(base, headers={"Cookie": f"beespace_{hub.port}={cookie}"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Host": "example.com"}, {"Origin": "http://example.com"}, {"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}],
+)
+def test_a_foreign_host_or_origin_is_refused_everywhere(web, base, alice, headers):
+    headers = headers | {"Authorization": f"Bearer {alice.token}"}
+    for path in (base, "/healthz", "/-/live", "/api/events", "/v1/events", "/-/static/main.js", "/-/signin"):
+        assert web.get(path, headers=headers).status_code == 403
+    for path in ("/v1/agent.whoami", "/mcp", f"{base}/-/say"):
+        assert web.post(path, headers=headers).status_code == 403
+
+
+def test_a_change_needs_the_pages_own_token(web, base, alice):
+    form = {"issue": "t-1", "category": "COMMENT", "text": "hello"}
+    assert web.post(f"{base}/-/say", data=form).status_code == 403
+    assert web.post("/api/sessions/t-1/comment", json={"text": "hello"}).status_code == 403
+    web.post(f"{base}/-/say", data=form | {"csrf": re.search('"csrf" value="(.*?)"', web.get(base).text)[1]})
+    assert len(alice("issue.show", ids=["t-1"])[0]["comments"]) == 1
+
+
+def test_another_orgs_project_and_bad_addresses(hub, web, base):
+    for path in (
+        f"/{Project(hub).user}/shop",
+        f"{base}/agents/nobody",
+        f"{base}/sessions/nope",
+        f"{base}/board?key=nope",
+    ):
+        assert web.get(path).status_code == 404
+    for query in ("sessions?state=odd", "sessions?skip=x", "sessions?q=%00", "timeline?before=-1", "sessions/%00"):
+        assert web.get(f"{base}/{query}").status_code == 422
+
+
+def test_beadboards_routes(web, project, alice, bob):
+    project.load(record("t-1"))
+    sent = alice("mail.send", to=["bob"], body="Over to you", category="HANDOFF", issue="t-1")
+    web.headers["Authorization"] = f"Bearer {bob.token}"
+    (card,) = web.get("/api/sessions").json()["feed"][0]["tasks"]
+    assert card.keys() == {
+        "id",
+        "title",
+        "epicId",
+        "status",
+        "sessionState",
+        "owner",
+        "lastActor",
+        "lastActivityAt",
+        "communication",
+    }
+    assert card["communication"] == {"unreadCount": 1, "pendingRequired": True, "latestSnippet": "Over to you"}
+    assert web.post("/api/sessions/t-1/comment", json={"projectRoot": "/x", "text": "On it"}).json()["ok"]
+    mark = f"/api/sessions/t-1/messages/{sent['id']}"
+    assert web.post(f"{mark}/ack?agent=alice").status_code == 403
+    assert [web.post(f"{mark}/{verb}?agent=bob").json()["data"]["state"] for verb in ("read", "ack")] == [
+        "read",
+        "acked",
+    ]
+    thread = web.get("/api/sessions/t-1/conversation").json()["thread"]
+    assert [entry["type"] for entry in thread][:3] == ["activity", "message", "interaction"]
+    assert web.get("/api/agents/alice/stats").json()["metrics"] == {
+        "activeTasks": 0,
+        "completedTasks": 0,
+        "handoffsSent": 1,
+        "recentWins": [],
+    }
+    (commented,) = (event for event in web.get("/api/activity").json() if event["kind"] == "comment_added")
+    assert (commented["beadId"], commented["actor"], commented["payload"]["message"]) == ("t-1", "bob", "On it")
+    with web.stream("GET", "/api/events", headers={"Last-Event-ID": "0"}) as stream:
+        assert "event: issues" in stream.iter_lines()
