@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import tomlkit
 
 from tests.support import jsonl, record
 from tests.support.agent_clis import CLIS, AgentMachine
@@ -149,6 +150,17 @@ def test_codexs_own_sandbox_is_pointed_to_the_tools(box, team):
     steps = [shell("bdh ready"), mcp("issue_find"), say("Done")]
     box.headless("codex", bob, *steps, permissive=False, arguments=["--sandbox", "workspace-write"]).finish()
     assert ("MCP tools" in steps[1].request.news, "| t-1" in steps[2].request.news) == (True, True)
+
+
+def test_codex_waits_for_tools_that_are_slow_to_start(box, team):
+    _, bob = team
+    config = bob.path / ".codex/config.toml"
+    settings = tomlkit.parse(config.read_text())
+    server = settings["mcp_servers"]["beespace"]
+    server.update(command="/bin/sh", args=["-c", '/bin/sleep 3; exec "$@"', "sh", server["command"], *server["args"]])
+    config.write_text(tomlkit.dumps(settings))
+    agent = box.headless("codex", bob, mcp("issue_claim", {"id": "t-1"})).finish()
+    assert "Claimed t-1." in agent.requests[1].news
 
 
 def test_codexs_global_settings_end_as_they_began(box):

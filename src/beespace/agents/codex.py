@@ -50,9 +50,11 @@ class Codex(Vendor):
         }
         # Every worktree runs the main checkout's hooks.
         hooks = self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "apply_patch"})
+        # Codex starts without the tools of a server that takes over a second, as ours can on a busy machine.
+        patience = Addition(("mcp_optional_startup_grace_ms",), 10_000)
         return {
             main / ".codex/hooks.json": hooks,
-            root / ".codex/config.toml": [Addition(("mcp_servers", "beespace"), server)],
+            root / ".codex/config.toml": [patience, Addition(("mcp_servers", "beespace"), server)],
         }
 
     def trust(self, root: Path, main: Path) -> Iterator[tuple[Path, list[Addition]]]:
