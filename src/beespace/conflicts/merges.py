@@ -12,6 +12,7 @@ from beespace.snapshots.store import Store, fields, output_of, run
 
 # Where the two sides disagree, the first wins.
 _FIRST_WINS = ("-c", "merge.default=mine", "-c", "merge.mine.driver=git merge-file --ours %A %O %B")
+_GITLINK = "160000"
 _BUILT_IN_DRIVERS = ("unspecified", "set", "unset", "text", "binary", "union")
 
 
@@ -89,9 +90,11 @@ def _parse(tokens: Iterator[str]) -> Iterator[Merge]:
     try:
         while True:
             is_clean, merge = next(tokens) == "1", Merge(next(tokens), {}, {})
+            modes: dict[str, list[str]] = {}
             while entry := next(tokens):
                 facts, _, path = entry.partition("\t")
-                _, blob, stage = facts.split()
+                mode, blob, stage = facts.split()
+                modes.setdefault(_as_named(path), []).append(mode)
                 merge.blobs.setdefault(_as_named(path), {})[int(stage)] = blob
             told: dict[str, str] = {}
             # The messages end with nothing or, for submodules, with advice in plain words.
@@ -100,6 +103,7 @@ def _parse(tokens: Iterator[str]) -> Iterator[Merge]:
                 kind, _ = next(tokens), next(tokens)
                 if kind.startswith("CONFLICT"):
                     told |= dict.fromkeys(paths, kind.removeprefix("CONFLICT").strip(" ()"))
+            told |= {path: "submodule" for path in modes if modes[path] == [_GITLINK] * 3}
             # A folder that was split lists no path of its own, so there the messages must do.
             merge.conflicts.update({path: told.get(path, "contents") for path in merge.blobs} or told)
             if not is_clean and not merge.conflicts:
