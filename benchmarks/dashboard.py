@@ -3,15 +3,19 @@
 import random
 import statistics
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
 import sqlalchemy as sa
 
 from beespace import protocol
+from beespace.hub.store.database import sqlite_url
 from beespace.hub.store.schema import deliveries, messages
+from benchmarks.conflicts import idle
 from tests.support import edge, record
-from tests.support.hubs import LiveHub, Project, new_database
+from tests.support.hubs import LiveHub, Project
+from tests.support.machines import Machine
 
 ISSUES, AGENTS, MESSAGES = 10_000, 100, 100_000
 EPIC_SIZE, SENT = 50, 1000
@@ -22,18 +26,26 @@ ROUNDS = 15
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, new_database("sqlite", Path(folder)) as url, LiveHub(url) as hub:
-        project = arrange(hub)
+    with tempfile.TemporaryDirectory() as folder, Machine(Path(folder, "machine")) as machine:
+        machine.configure("")
         code = protocol.new_token()
-        project.person("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
+        with LiveHub(sqlite_url(machine.home / "hub.db")) as hub:
+            project = arrange(hub)
+            project.person("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
+        machine.at(machine.folder).run("hub", "start")
         print(f"{ISSUES:,} issues, {AGENTS} agents, {MESSAGES:,} messages: median, slowest and size")
-        with httpx2.Client(base_url=hub.url, trust_env=False, follow_redirects=True) as web:
+        with httpx2.Client(base_url=machine.hub()["url"], trust_env=False, follow_redirects=True) as web:
             base = web.get(f"/-/signin?code={code}&project={project.id}").url.path
             for path in ["/", *(base + page for page in PAGES)]:
-                responses = [web.get(path).raise_for_status() for _ in range(ROUNDS + 1)][1:]
+                responses = [web.get(path).raise_for_status() for _ in range(ROUNDS)]
                 times = [response.elapsed.total_seconds() * 1000 for response in responses]
                 figures = f"{statistics.median(times):5.0f} ms{max(times):5.0f} ms"
                 print(f"  {path.replace(base, '…'):<28}{figures}{len(responses[0].content) / 1000:5.0f} KB", flush=True)
+            with ExitStack() as tabs:
+                for _ in range(5):
+                    tabs.enter_context(web.stream("GET", "/-/live")).raise_for_status()
+                for label, figure in idle(machine):
+                    print(f"  With five live streams. {label}: {figure}")
 
 
 def arrange(hub):

@@ -3,6 +3,7 @@
 It says on stdout whether it came up, and then lets go of that pipe.
 """
 
+import gc
 import getpass
 import json
 import logging
@@ -81,6 +82,7 @@ def _serve() -> None:
 
     serving = ExitStack()
     server = Server(hub, on_ready=ready, on_stop=serving.close)
+    gc.freeze()  # Or each large answer pays for a walk over every imported module.
     server.run([listener])
 
 
