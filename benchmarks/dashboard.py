@@ -1,5 +1,6 @@
 """The dashboard's pages in a large project: `python -m benchmarks.dashboard`."""
 
+import itertools
 import random
 import statistics
 import tempfile
@@ -18,7 +19,7 @@ from tests.support.hubs import LiveHub, Project
 from tests.support.machines import Machine
 
 ISSUES, AGENTS, MESSAGES = 10_000, 100, 100_000
-EPIC_SIZE, SENT = 50, 1000
+EPIC_SIZE, SENT, CONFLICTS = 50, 1000, 300
 PAGES = ["", "/sessions", "/sessions?q=cache", "/sessions?epic=t-0", "/sessions/t-0.49", "/agents/alice"]
 PAGES += ["/conflicts", "/timeline", "/timeline?kind=escalated", "/board", "/skills", "/policy"]
 WORDS = ["cache", "retry", "login", "the", "export", "schema", "handle", "queue", "invoice", "search", "before"]
@@ -65,6 +66,14 @@ def arrange(hub):
     for number, agent in enumerate(team):
         agent("issue.update", ids=[f"t-{number}.49"], claim=True)
         agent("reservation.take", scopes=[f"src/part{number}/**"])
+        agent("board.post", key=f"module:part{number}", body=words(100))
+    skills = [{"name": f"skill-{number}", "description": words(20), "body": words(300)} for number in range(AGENTS)]
+    project.person("skill.publish", skills=skills)
+    sides = [agent.identity["workspace_id"] for agent in team]
+    files = [{"path": f"src/file{number}.py", "type": "contents", "lines": [[[3, 4], [9, 9]]]} for number in range(3)]
+    pairs = chance.sample(list(itertools.combinations(sides, 2)), CONFLICTS)
+    found = {"conflicts": [{"sides": pair, "files": files} for pair in pairs], "unknown": [], "squashed": []}
+    project.machine("conflict.report", repo_id=project.repo_id, base="main", **found)
     for number in range(SENT):
         sender, recipient = chance.sample(team, 2)
         category = "HANDOFF" if number % 100 == 0 else "INFO"

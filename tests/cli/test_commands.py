@@ -1,8 +1,10 @@
 import json
 import os
+import pty
 import subprocess
 import sys
 
+import httpx2
 import pytest
 
 from tests.support import ids, jsonl, record, until
@@ -175,6 +177,28 @@ def test_the_demo_plays_to_its_end_and_leaves_nothing(own_machine, tmp_path):
     assert any("Your work conflicts" in step["output"] for step in story)
     assert list(scratch.iterdir()) == []
     assert not own_machine.home.exists()
+
+
+@pytest.mark.slow
+def test_at_a_terminal_the_demo_ends_on_its_dashboard(own_machine, tmp_path):
+    scratch, opened = tmp_path / "scratch", tmp_path / "opened"
+    scratch.mkdir()
+    for name in ("xdg-open", "open"):
+        (own_machine.bin / name).write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
+        (own_machine.bin / name).chmod(0o755)
+    screen, terminal = pty.openpty()
+    place = own_machine.at(tmp_path, TMPDIR=str(scratch))
+    demo = place.start("demo", stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    with open(screen, "r+b", buffering=0) as keyboard:
+        try:
+            assert any(b"/-/signin" in line for line in keyboard)
+            url = until(lambda: opened.exists() and opened.read_text().strip())
+            with httpx2.Client(trust_env=False, follow_redirects=True) as web:
+                assert "When is tax added?" in web.get(url).text
+        finally:
+            until(lambda: demo.poll() is not None or not keyboard.write(b" "))
+    assert (demo.returncode, list(scratch.iterdir())) == (0, [])
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
