@@ -124,6 +124,8 @@ def test_editing_never_overwrites_a_newer_version_unseen(page, team):
     page.get_by_role("button", name="Save").click()
     expect(page.locator("form.stack output")).to_contain_text("version 2, by bob")
     expect(page.get_by_label("Text")).to_have_value("mine")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#version-3")).to_contain_text("mine")
     page.errors.clear()  # Chromium logs the refusal.
 
     page.goto(f"{base}/policy")
@@ -136,6 +138,51 @@ def test_editing_never_overwrites_a_newer_version_unseen(page, team):
         page.get_by_label(label, exact=True).fill(text)
     page.get_by_role("button", name="Publish").click()
     expect(page.locator("ul.rows")).to_contain_text("How to page")
+    for label, text in (("Name", "paging"), ("Description", "Another"), ("Markdown", "Shout.")):
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_role("button", name="Publish").click()
+    expect(page.locator("#publish output")).to_contain_text("There is a skill called paging")
+    page.goto(f"{base}/skills?name=paging")
+    page.get_by_text("Edit", exact=True).click()
+    page.get_by_label("Markdown").fill("Ring once.")
+    page.get_by_role("button", name="Publish").click()
+    expect(page.locator(".prose")).to_have_text("Ring once.")
+    page.errors[:] = [error for error in page.errors if "409" not in error]
+
+
+def test_a_task_takes_the_answer_that_it_needs_and_a_number_stays_a_number(page, team):
+    alice, bob = team
+    enter(page, alice, "/sessions/t-1")
+    choices = ("--choice", "Keep as is", "--choice", "Unlimited")
+    asking = bob.start("escalate", "How many?", "Workers.", *choices, "--issue", "t-1", "--wait", "--json")
+    page.get_by_label("Your answer to How many?").fill("2")
+    page.keyboard.press("Enter")
+    assert json.loads(asking.communicate()[0])["answer"] == "2"
+    expect(page.locator("#needs")).to_have_count(0)
+
+
+def test_a_draft_outlasts_its_subject(page, team):
+    alice, bob = team
+    bob.run("board", "post", "module:a", "first")
+    enter(page, alice, "/board?key=module:a")
+    page.get_by_label("Text").fill("half typ")
+    bob.run("board", "remove", "module:a")
+    expect(page.get_by_role("heading", name="New contract")).to_be_visible()
+    expect(page.locator('[id="contract-module:a"] textarea')).to_have_value("half typ")
+
+
+def test_what_is_typed_while_a_message_is_on_its_way_stays(page, team):
+    enter(page, team[0], "/sessions/t-1")
+    held, field = [], page.get_by_label("Your comment or message")
+    page.route("**/-/say", lambda route: held.append(route))
+    page.get_by_label("Recipient").select_option("bob")
+    field.fill("first")
+    page.keyboard.press("Control+Enter")
+    page.keyboard.type("second")
+    until(lambda: page.title() and held)[0].continue_()
+    expect(page.locator(".thread .prose")).to_have_text("first")
+    expect(field).to_have_value("second")
+    expect(page.get_by_label("Recipient")).to_have_value("bob")
 
 
 def test_script_from_an_agent_stays_text(page, team):

@@ -125,3 +125,12 @@ def test_beadboards_routes(web, project, alice, bob):
     assert (commented["beadId"], commented["actor"], commented["payload"]["message"]) == ("t-1", "bob", "On it")
     with web.stream("GET", "/api/events", headers={"Last-Event-ID": "0"}) as stream:
         assert "event: issues" in stream.iter_lines()
+
+
+def test_all_that_is_cut_short_can_be_reached(web, base, alice, bob):
+    for number in range(6):
+        alice("escalation.raise", subject=f"Question {number}", situation="Unclear.")
+    alice("mail.send", to=["bob"], body="word " * 900 + "the ending", issue="t-1")
+    assert [web.get(base + query).text.count("Your answer to") for query in ("", "?needs=all")] == [4, 6]
+    assert all("the ending" in web.get(base + page).text for page in ("", "/agents/bob", "/sessions/t-1"))
+    assert "/sessions/t-1" in web.get(f"{base}/timeline?issue=1+").text

@@ -101,3 +101,14 @@ def test_an_agents_record(project, alice, bob):
     for operation in ("desk.talk", "desk.inbox", "desk.needs", "conflict.list", "signin.link"):
         with pytest.raises(Forbidden):
             bob(operation)
+
+
+def test_an_issue_that_an_agent_blocked_needs_a_person_and_blocked_backlog_does_not(project, alice):
+    project.load(record("t-1"), record("t-2", status="blocked"))
+    alice("issue.update", ids=["t-1"], status="blocked")
+    assert [(item["id"], item["alias"]) for item in project.person("desk.needs")["blocked"]] == [("t-1", "alice")]
+
+
+def test_a_search_finds_tasks_by_their_epics_title(project):
+    project.load(record("e", title="Sign-in", issue_type="epic"), record("e.1"), record("t-1"))
+    assert list(cards(project.person, search="sign-in")) == ["e.1"]

@@ -79,10 +79,12 @@ async def comment(visit: Visit, request: Request) -> Record:
 
 async def mark(visit: Visit, request: Request) -> Record:
     verb, alias = request.url.path.rpartition("/")[2], request.query_params.get("agent")
+    if not alias:
+        raise Invalid("Say whose message it is with ?agent=ALIAS.")
     marked = await visit.call(
         "feed.mark", id=request.path_params["id"], alias=alias, state="read" if verb == "read" else "acked"
     )
-    return {"ok": True, "command": f"agent {verb}", "data": beadboard.message(marked, str(alias)), "error": None}
+    return {"ok": True, "command": f"agent {verb}", "data": beadboard.message(marked, alias), "error": None}
 
 
 async def stats(visit: Visit, request: Request) -> Record:

@@ -22,7 +22,10 @@ def _say(form: Form) -> Call:
 
 
 _ACTIONS: dict[str, Callable[[Form], Call]] = {
-    "answer": lambda form: ("escalation.answer", {"id": form["id"], "text": form["choice"] or form["text"]}),
+    "answer": lambda form: (
+        "escalation.answer",
+        {"id": form["id"], "text": form["choice"] or form["text"], "verbatim": True},
+    ),
     "say": _say,
     "mark": lambda form: ("feed.mark", {name: form[name] for name in ("id", "alias", "state")}),
     "post-contract": lambda form: (
@@ -32,7 +35,7 @@ _ACTIONS: dict[str, Callable[[Form], Call]] = {
     "remove-contract": lambda form: ("board.remove", {"key": form["key"], "if_version": form["version"]}),
     "publish-skill": lambda form: (
         "skill.publish",
-        {"skills": [{name: form[name] for name in ("name", "description", "body")}]},
+        {"skills": [{name: form[name] for name in ("name", "description", "body")}], "if_updated_at": form["version"]},
     ),
     "remove-skill": lambda form: ("skill.remove", {"name": form["name"]}),
     "write-policy": lambda form: (

@@ -1,6 +1,7 @@
 """The pages. Each gathers what its template shows."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import QueryParams
@@ -9,7 +10,7 @@ from starlette.responses import Response
 
 from beespace.dashboard import rendering
 from beespace.dashboard.visit import Visit
-from beespace.errors import NotFound
+from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub.desk.feed import STATES
 
 Context = dict[str, Any]
@@ -77,9 +78,10 @@ async def home(visit: Visit, query: QueryParams) -> Context:
 @page("/{org}/{project}")
 async def overview(visit: Visit, query: QueryParams) -> Context:
     held, team = await visit.call("reservation.list"), await visit.call("agent.list")
-    files = await visit.call("touch.summary")
+    files, most_needs = await visit.call("touch.summary"), 1000 if query.get("needs") == "all" else 8
     return {
-        "needs": await visit.call("desk.needs"),
+        "needs": await visit.call("desk.needs", most=most_needs),
+        "most_needs": most_needs,
         "team": team,
         "files": files,
         "held": held,
@@ -122,6 +124,7 @@ async def task(visit: Visit, query: QueryParams, issue_id: str) -> Context:
         "issue": issue,
         "group": group,
         "thread": thread,
+        "needs": await visit.call("desk.needs", issue=issue["id"] if issue else issue_id),
         "team": await visit.call("agent.list"),
     }
 
@@ -156,8 +159,11 @@ async def conflicts(visit: Visit, query: QueryParams) -> Context:
 
 @page("/{org}/{project}/timeline")
 async def timeline(visit: Visit, query: QueryParams) -> Context:
-    filters = {name: query.get(name) or None for name in ("kind", "actor", "issue", "before")}
-    found = await visit.call("activity.list", limit=_ON_A_PAGE, **filters)
+    filters = {name: query.get(name, "").strip() or None for name in ("kind", "actor", "issue", "before")}
+    if filters["issue"]:
+        with suppress(NotFound, Refused, Invalid):  # It may be half typed, or the id of a deleted issue.
+            filters["issue"] = (await visit.call("issue.show", ids=[filters["issue"]]))[0]["id"]
+    found = await visit.call("activity.list", limit=_ON_A_PAGE, without=["notice_sent"], **filters)
     return {
         "events": found[::-1],
         "kinds": _KINDS,

@@ -116,6 +116,7 @@ def wait(call: Call, request: One) -> Escalation:
 
 class Answer(One):
     text: Body = Field(description="The answer, or the number of a choice.")
+    verbatim: bool = Field(default=False, description="A number is just a number.")
 
 
 @operation("escalation.answer", PEOPLE, writes=True)
@@ -130,7 +131,8 @@ def answer(call: Call, request: Answer) -> Escalation:
             code="not_pending",
         )
     choices = {str(number): choice for number, choice in enumerate(found["choices"], 1)}
-    text = request.text if request.text in found["choices"] else choices.get(request.text.strip(), request.text)
+    is_meant = request.verbatim or request.text in found["choices"]
+    text = request.text if is_meant else choices.get(request.text.strip(), request.text)
     # Only the person's own words go in it: a message from a person is trusted.
     draft = messages.Draft("mail", row.alias, text, None, row.issue_id, "DECISION", subject=f"Answer to {request.id}")
     seq = messages.post(call, json.loads(row.audience), draft)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
-from beespace.errors import Invalid, NotFound
+from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import iso
 from beespace.hub.fields import Name, ProjectName
@@ -23,6 +23,7 @@ class Draft(Request):
 
 class Publish(Request):
     skills: list[Draft] = Field(min_length=1, max_length=1000)
+    if_updated_at: str | None = Field(default=None, description="Replace only a skill of that time. Empty: none.")
 
 
 class Summary(TypedDict):
@@ -42,7 +43,13 @@ def publish(call: Call, request: Publish) -> list[Summary]:
     names = [draft.name for draft in request.skills]
     if twice := sorted(name for name in set(names) if names.count(name) > 1):
         raise Invalid(f"Two of these skills are called {twice[0]}. Rename one.")
-    call.change(skills.delete().where(skills.c.org_id == call.caller.org_id, skills.c.name.in_(names)))
+    taken = skills.c.org_id == call.caller.org_id, skills.c.name.in_(names)
+    for row in call.rows(sa.select(*skills.c["name", "author", "updated_at"]).where(*taken)):
+        if request.if_updated_at == "":
+            raise Refused(f"There is a skill called {row.name}. Edit that one, or choose another name.", code="taken")
+        if request.if_updated_at not in (None, iso(row.updated_at)):
+            raise Refused(f"{row.author} changed {row.name} meanwhile. Read it again.", code="stale")
+    call.change(skills.delete().where(*taken))
     stamp = {"org_id": call.caller.org_id, "author": call.actor, "updated_at": call.now}
     call.db.execute(skills.insert(), [draft.model_dump() | stamp for draft in request.skills])
     return _summaries(call, names)

@@ -1,6 +1,7 @@
 // Forms and keys. Every page also works without this, by plain links and posts.
 
 import { refresh, start } from "./live.js";
+import { textFields } from "./morph.js";
 
 const isFilter = (form) => form?.getAttribute("role") === "search";
 
@@ -10,10 +11,36 @@ function applyFilters(form) {
   refresh();
 }
 
+// Takes out what was sent, but not the recipient or what was typed while it was on its way.
+function clear(form, sent) {
+  const kept = [...form.querySelectorAll("select")].map((field) => [field, field.value]);
+  delete form.dataset.dirty;
+  for (const field of textFields(form)) {
+    const { name, value, defaultValue } = field;
+    const text = sent.get(name);
+    if (value === text) continue;
+    kept.push([field, !defaultValue && value.startsWith(text) ? value.slice(text.length) : value]);
+    form.dataset.dirty = "";
+  }
+  form.reset();
+  for (const [field, value] of kept) field.value = value;
+}
+
+// The person has now been told of the newer version, so their next save may replace it.
+async function catchUp(form) {
+  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const fresh = page.getElementById(form.getAttribute("id"))?.elements.version;
+  if (!fresh || fresh.value === form.elements.version.value) return "";
+  form.elements.version.value = fresh.value;
+  refresh();
+  return " Saving again replaces it with your text.";
+}
+
 async function send(form, button) {
   if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return;
   if (form.hasAttribute("aria-busy")) return;
   const output = form.querySelector("output");
+  const sent = new Map(textFields(form).map(({ name, value }) => [name, value]));
   form.setAttribute("aria-busy", "true");
   try {
     const response = await fetch(button?.getAttribute("formaction") ?? form.getAttribute("action"), {
@@ -22,12 +49,12 @@ async function send(form, button) {
       body: new URLSearchParams(new FormData(form, button)),
     });
     if (!response.ok) {
-      output.textContent = (await response.json()).error.message;
+      const { code, message } = (await response.json()).error;
+      output.textContent = message + (code === "stale" ? await catchUp(form) : "");
       return;
     }
     if (button?.dataset.then) location.assign(button.dataset.then);
-    delete form.dataset.dirty;
-    form.reset();
+    clear(form, sent);
     output.textContent = "";
     refresh();
   } catch {

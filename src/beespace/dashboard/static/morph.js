@@ -21,6 +21,15 @@ export function morph(live, fresh) {
 // Not `node.id`: on a form, that is its field of that name.
 const keyOf = (node) => node.getAttribute?.("id");
 
+// What a person is writing outlasts the thing that it is about. Sending it then tells them what happened.
+function drop(node) {
+  const forms = node.matches?.("form") ? [node] : [...(node.querySelectorAll?.("form") ?? [])];
+  const isWritten = (field) => field.value && field.value !== field.defaultValue;
+  if (!forms.some((form) => textFields(form).some(isWritten))) node.remove();
+}
+
+export const textFields = (form) => [...form.querySelectorAll("textarea, input:not([type])")];
+
 function morphChildren(live, fresh) {
   const wanted = [...fresh.childNodes];
   const wantedKeys = new Set(wanted.map(keyOf));
@@ -29,14 +38,14 @@ function morphChildren(live, fresh) {
   for (const node of [...live.childNodes]) {
     if (!keyOf(node)) unkeyed.push(node);
     else if (wantedKeys.has(keyOf(node))) keyed.set(keyOf(node), node);
-    else node.remove();
+    else drop(node);
   }
   const matches = wanted.map((node) => {
     if (keyOf(node)) return keyed.get(keyOf(node));
     const at = unkeyed.findIndex((candidate) => candidate.nodeName === node.nodeName);
     return at < 0 ? undefined : unkeyed.splice(at, 1)[0];
   });
-  for (const node of unkeyed) node.remove();
+  unkeyed.forEach(drop);
 
   // Moving an element takes its focus away, so the one that has it stays put and the others go round it.
   const anchor = matches.find((node) => node?.contains(document.activeElement));

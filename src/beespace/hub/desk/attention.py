@@ -3,17 +3,23 @@
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.hub import conflicts, escalations, mail, overview
 from beespace.hub.call import Call
 from beespace.hub.clock import MINUTE
+from beespace.hub.fields import Name
 from beespace.hub.messages import IS_OWED
-from beespace.hub.operation import PEOPLE, Nothing, operation
-from beespace.hub.store.schema import agents, deliveries, issues, messages
+from beespace.hub.operation import PEOPLE, Nothing, Request, operation
+from beespace.hub.store.schema import agents, deliveries, events, issues, messages
 
 ACK_OVERDUE_AFTER = 15 * MINUTE
-_MOST = 20
+
+
+class Asking(Request):
+    most: int = Field(default=20, ge=1, le=1000, description="Of each kind.")
+    issue: Name | None = Field(default=None, description="Only its escalations, and its holders that are stuck.")
 
 
 class Needs(TypedDict):
@@ -29,12 +35,17 @@ class Needs(TypedDict):
 
 
 @operation("desk.needs", PEOPLE)
-def needs(call: Call, request: Nothing) -> Needs:
-    """Up to twenty of each kind, and how many there are in all."""
+def needs(call: Call, request: Asking) -> Needs:
+    """The first of each kind, and how many there are in all."""
     asked, team = escalations.listing(call, escalations.Listing()), overview.who(call, overview.Who())
     stuck = [
         m for m in team if m["state"] in ("needs_permission", "rate_limited") or (m["state"] == "gone" and m["claims"])
     ]
+    if request.issue:
+        asked = [item for item in asked if item["issue_id"] == request.issue]
+        stuck = [member for member in stuck if request.issue in member["claims"]]
+        total = len(asked) + len(stuck)
+        return Needs(total=total, escalations=asked, stuck=stuck, unanswered=[], blocked=[], conflicts=[])
     owed = (
         sa.select(deliveries.c.seq)
         .where(deliveries.c.project_id == call.project_id, IS_OWED)
@@ -43,14 +54,26 @@ def needs(call: Call, request: Nothing) -> Needs:
     is_pressing = (messages.c.category == "BLOCKED") | (messages.c.created_at < call.now - ACK_OVERDUE_AFTER)
     late = sa.select(messages).where(messages.c.project_id == call.project_id, messages.c.seq.in_(owed), is_pressing)
     late_count = call.db.execute(late.with_only_columns(sa.func.count())).scalar_one()
-    halted = sa.select(*issues.c["id", "title", "assignee"]).filter_by(project_id=call.project_id, status="blocked")
-    blocked = call.rows(halted.where(issues.c.assignee.in_([member["alias"].lower() for member in team])))
-    clashes = [conflict for conflict in conflicts.listing(call, request)["conflicts"] if not conflict["muted"]]
+    blocked = _blocked(call, {member["alias"].lower() for member in team})
+    clashes = [conflict for conflict in conflicts.listing(call, Nothing())["conflicts"] if not conflict["muted"]]
     return Needs(
         total=len(asked) + len(stuck) + late_count + len(blocked) + len(clashes),
-        escalations=asked[:_MOST],
-        stuck=stuck[:_MOST],
-        unanswered=mail.track(call, call.rows(late.order_by(messages.c.seq.desc()).limit(_MOST))),
-        blocked=[row._asdict() for row in blocked[:_MOST]],
-        conflicts=clashes[:_MOST],
+        escalations=asked[: request.most],
+        stuck=stuck[: request.most],
+        unanswered=mail.track(call, call.rows(late.order_by(messages.c.seq.desc()).limit(request.most))),
+        blocked=blocked[: request.most],
+        conflicts=clashes[: request.most],
     )
+
+
+def _blocked(call: Call, aliases: set[str]) -> list[dict[str, Any]]:
+    """Those that an agent has or blocked. The tracker's other blocked issues are backlog."""
+    changes = sa.select(events.c.actor).filter_by(project_id=call.project_id, issue_id=issues.c.id)
+    changes = changes.where(events.c.kind.in_(("created", "status_changed", "reopened")))
+    actor = changes.order_by(events.c.seq.desc()).limit(1).scalar_subquery()
+    query = sa.select(*issues.c["id", "title", "assignee"], sa.func.lower(actor).label("actor"))
+    return [
+        {"id": row.id, "title": row.title, "alias": row.assignee if row.assignee in aliases else row.actor}
+        for row in call.rows(query.where(issues.c.project_id == call.project_id, issues.c.status == "blocked"))
+        if aliases & {row.assignee, row.actor}
+    ]

@@ -19,7 +19,7 @@ from beespace.hub.store.schema import messages
 
 _MOST = 60
 # The thread has the thing itself.
-_SAID = ("mail_sent", "notice_sent", "comment_added", "comment_queued")
+_SAID = ("mail_sent", "mail_marked", "notice_sent", "comment_added", "comment_queued")
 
 
 class One(Request):

@@ -29,7 +29,7 @@ _BOOKKEEPING = ("gate", "message", "agent", "role", "rig")
 
 
 class Feed(Request):
-    search: str = Field(default="", max_length=200, description="Words in the id or the title.")
+    search: str = Field(default="", max_length=200, description="Words in the id, the title or the epic's title.")
     state: State | None = None
     owner: Name | None = None
     epic: Name | None = None
@@ -96,6 +96,10 @@ def feed(call: Call, request: Feed) -> Groups:
     totals = Counter(epics[task.id] for task in tasks)
     done = Counter(epics[task.id] for task in tasks if task.status == "closed")
 
+    def searched(task: _Task) -> str:
+        epic = everything.get(epics[task.id])
+        return f"{task.id} {task.title} {epic.title if epic else ''}".lower()
+
     words, owner = request.search.lower().split(), (request.owner or "").lower()
     tasks = [
         task
@@ -103,7 +107,7 @@ def feed(call: Call, request: Feed) -> Groups:
         if request.epic in (None, epics[task.id])
         and request.id in (None, task.id)
         and (not owner or owner == task.assignee or owner in judge.holders.get(task.id, ()))
-        and (not words or all(word in f"{task.id} {task.title}".lower() for word in words))
+        and (not words or all(word in searched(task) for word in words))
     ]
     states = judge.states(tasks)
     wanted = [request.state] if request.state else STATES if request.with_completed or words else STATES[:-1]
