@@ -13,6 +13,8 @@ NAMES = ["a.txt", "dir/b.txt", "dir/c.txt", "dir/sub/d.txt", "sp ace/é.txt", "n
 NEW_NAMES = ["n", "n/m", "dir/n", "dir/sub/n", "lone/n", "dir2/b.txt", "tab\there"]
 CHANGES = ["edit"] * 4 + ["create", "delete", "rename", "rename folder", "mode", "binary", "link"]
 
+pytestmark = pytest.mark.slow
+
 
 def start(tmp_path):
     return Checkout.new(tmp_path / "main", {name: numbered(name, 12) for name in NAMES} | {"image.bin": b"\0image"})

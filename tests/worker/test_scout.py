@@ -8,6 +8,8 @@ import pytest
 from tests.support import until
 from tests.support.repos import numbered
 
+pytestmark = pytest.mark.slow
+
 FILES = {"f.txt": numbered("f"), ".gitignore": "build/\n*.log\n"}
 
 
