@@ -148,9 +148,10 @@ class _Judge:
         for claim in claims.in_project(call):
             self.claims[claim["issue_id"]].append(team[claim["alias"]])
         self.holders = {issue_id: [agent.alias_key for agent in own] for issue_id, own in self.claims.items()}
-        owed = sa.select(deliveries.c.issue_id).filter_by(project_id=call.project_id).distinct()
-        owed = owed.where(IS_OWED)
-        self.awaiting_ack = set(call.db.scalars(owed.where(deliveries.c.agent_id.in_([a.id for a in team.values()]))))
+        # Filtered by agent here: in the query, that makes SQLite walk every inbox.
+        owed = sa.select(*deliveries.c["issue_id", "agent_id"]).filter_by(project_id=call.project_id).where(IS_OWED)
+        live = {agent.id for agent in team.values()}
+        self.awaiting_ack = {issue_id for issue_id, agent_id in call.rows(owed) if agent_id in live}
         stuck = {row.agent_id for row in presence.live_sessions(call) if row.state == "needs_permission"}
         self._needing = {
             *self.awaiting_ack,
