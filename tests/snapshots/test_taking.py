@@ -195,3 +195,12 @@ def test_a_file_that_was_emptied_or_overwritten_counts_as_lost(main, then, is_lo
     before = main.write({"new.txt": numbered("n", 10)}).snapshot()
     main.write({"new.txt": then}).snapshot()
     assert (before.ref in catalogue.kept(main.store)) is is_lost
+
+
+def test_a_pull_in_the_middle_of_a_snapshot_is_not_taken_for_edits(main):
+    ahead = main.worktree("ahead").commit({"a.txt": "pulled\n"}).git("rev-parse", "HEAD")
+    # As in a pull, the file has changed by the time that it is read, and HEAD follows.
+    main.git("config", "filter.pull.clean", f"env -u GIT_OBJECT_DIRECTORY git update-ref HEAD {ahead}; cat")
+    main.write({".git/info/attributes": "a.txt filter=pull\n", "a.txt": "pulled\n"})
+    snapshot = main.snapshot()
+    assert (snapshot.head, snapshot.files) == (ahead, 0)

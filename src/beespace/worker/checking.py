@@ -15,7 +15,7 @@ from beespace.client.project_file import ProjectFile
 from beespace.conflicts import branches, changes
 from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
 from beespace.errors import BeespaceError
-from beespace.snapshots import catalogue, taking
+from beespace.snapshots import catalogue, reading
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 
@@ -123,7 +123,7 @@ class Checker:
                 )
             else:
                 sides.append(Side(agent.id, snapshot.commit, snapshot.tree, tuple(snapshot.parents)))
-        checked_out = {f"branch:{taking.branch_at(Path(agent.git_dir))}" for agent in agents if agent.root.exists()}
+        checked_out = {f"branch:{reading.branch_at(Path(agent.git_dir))}" for agent in agents if agent.root.exists()}
         outcome = self._trials.check(
             self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import watchfiles
 
 from beespace.client import git
-from beespace.snapshots.store import fields, output_of, run
+from beespace.snapshots import reading
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +41,7 @@ class Heard(NamedTuple):
 
 def survey(root: Path) -> Layout:
     place = git.checkout(root)
-    listed = fields(
-        output_of(run(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-    )
-    ignored = {f"{root}/{path.rstrip('/')}" for path in listed}
-    # git also lists a folder that merely holds nothing but ignored files so far.
-    asked = "".join(f"{path}\0" for path in listed if path.endswith("/"))
-    folders = (
-        set(fields(os.fsdecode(run(root, "check-ignore", "-z", "--stdin", stdin=os.fsencode(asked)).stdout)))
-        if asked
-        else set()
-    )
-    ignored -= {f"{root}/{path.rstrip('/')}" for path in listed if path.endswith("/") and path not in folders}
+    ignored = {f"{root}/{path}" for path in reading.ignored(root)}
     state = [
         str(folder) for folder in (place.git_dir, place.git_dir / "logs", place.common_dir / "info") if folder.is_dir()
     ]

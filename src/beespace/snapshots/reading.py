@@ -1,0 +1,173 @@
+"""Reading a workspace as `git add -A` would, with the index and the new objects sent elsewhere.
+
+git runs in the workspace's repository, so that its attributes, filters and excludes apply, but it writes nothing there.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace import home
+from beespace.snapshots.store import fields, output_of, run
+
+_GITLINK = "160000"
+_ATTEMPTS = 4
+# A lock that is older belongs to a git that waits for a person, or that died.
+_LOCK_SECONDS = 2
+
+
+class Reading(NamedTuple):
+    branch: str | None
+    # HEAD first, if there is a commit.
+    parents: list[str]
+    tree: str
+    omitted: dict[str, str]
+    is_unsettled: bool
+
+
+def read(root: Path, index: Path, prepare: Callable[[list[str]], None]) -> Reading:
+    """New objects go to `objects` beside `index`. `prepare` is given the parents, to make them readable there.
+
+    A pull or checkout writes the files before it moves HEAD. Read halfway, they would pass for the agent's own edits.
+    """
+    place = _locate(root)
+    for _ in range(_ATTEMPTS):
+        git_dir, branch, head = place
+        parents = [*filter(None, [head]), *_merge_heads(git_dir)]
+        prepare(parents)
+        staged_at = _changed_at(git_dir / "index")
+        tree, omitted = _write_tree(root, git_dir, index)
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while _is_git_at_work(git_dir) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        before, place = place, _locate(root)
+        if place == before and staged_at == _changed_at(git_dir / "index"):
+            break
+    is_unsettled = any((git_dir / name).exists() for name in ("rebase-merge", "rebase-apply"))
+    is_unsettled = is_unsettled or (len(parents) > 1 and bool(run(root, "ls-files", "--unmerged").stdout))
+    return Reading(branch, parents, tree, omitted, is_unsettled)
+
+
+def ignored(root: Path) -> list[str]:
+    """What git ignores there. A folder stands for all that is in it."""
+    listed = fields(
+        output_of(run(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+    )
+    # git also lists a folder that merely holds nothing but ignored files so far.
+    asked = os.fsencode("".join(f"{path}\0" for path in listed if path.endswith("/")))
+    folders = set(fields(os.fsdecode(run(root, "check-ignore", "-z", "--stdin", stdin=asked).stdout)) if asked else [])
+    return [path.rstrip("/") for path in listed if path in folders or not path.endswith("/")]
+
+
+def branch_at(git_dir: Path) -> str | None:
+    """The branch that is checked out there, or being rebased."""
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
+        with suppress(OSError):
+            _, found, branch = os.fsdecode((git_dir / name).read_bytes()).strip().partition("refs/heads/")
+            return branch if found else None
+    return None
+
+
+def _locate(root: Path) -> tuple[Path, str | None, str | None]:
+    done = run(root, "rev-parse", "--absolute-git-dir", "--verify", "--quiet", "HEAD^{commit}")
+    if not done.stdout:
+        output_of(done)
+    git_dir, *head = os.fsdecode(done.stdout).splitlines()
+    return Path(git_dir), branch_at(Path(git_dir)), head[0] if head else None
+
+
+def _merge_heads(git_dir: Path) -> list[str]:
+    file = git_dir / "MERGE_HEAD"
+    return file.read_text().split() if file.exists() else []
+
+
+def _write_tree(root: Path, git_dir: Path, index: Path) -> tuple[str, dict[str, str]]:
+    # From the user's index each time: ours would go on holding a file that has since been ignored.
+    variables = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(index.with_name("objects"))}
+    settings = (
+        "core.splitIndex=false",
+        "core.safecrlf=false",
+        "core.untrackedCache=false",
+        f"lfs.storage={index.parent}/lfs",
+    )
+    durably = ("core.fsync=loose-object", "core.fsyncMethod=batch")
+    git = [part for setting in (*settings, *durably) for part in ("-c", setting)]
+    try:
+        Path(f"{index}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+        if (git_dir / "index").exists():
+            _copy_with_time(git_dir / "index", index)
+        added = run(root, *git, "add", "--all", "--sparse", "--ignore-errors", variables=variables)
+        if added.returncode not in (0, 1):
+            output_of(added)
+        tree = output_of(run(root, *git, "write-tree", "--missing-ok", variables=variables))
+        entries = output_of(run(root, *git, "ls-files", "--stage", "-v", "-z", variables=variables))
+        omitted = dict(_omissions(root, entries))
+        if added.returncode:
+            left = fields(
+                output_of(
+                    run(
+                        root,
+                        *git,
+                        "ls-files",
+                        "-z",
+                        "--others",
+                        "--modified",
+                        "--exclude-standard",
+                        variables=variables,
+                    )
+                )
+            )
+            omitted = dict.fromkeys((path.rstrip("/") for path in left), "git could not add it") | omitted
+        return tree, dict(list(omitted.items())[:100])
+    finally:
+        index.unlink(missing_ok=True)
+
+
+def _copy_with_time(source: Path, target: Path) -> None:
+    """By its time git knows which files may have changed in the second that it was written."""
+    with source.open("rb") as reading, home.open_private(target) as writing:
+        writing.truncate(0)
+        shutil.copyfileobj(reading, writing)
+        changed_at = os.fstat(reading.fileno()).st_mtime_ns
+    os.utime(target, ns=(changed_at, changed_at))
+
+
+def _omissions(root: Path, entries: str) -> Iterator[tuple[str, str]]:
+    """Edits that `git add` passes over."""
+    for entry in fields(entries):
+        if entry.startswith("H 1") and not entry.startswith(f"H {_GITLINK}"):
+            continue
+        facts, _, path = entry.partition("\t")
+        _, mode, blob, _ = facts.split()
+        file = root / path
+        if mode == _GITLINK:
+            if reason := _nested(file):
+                yield path, reason
+        elif file.is_file() and not file.is_symlink() and output_of(run(root, "hash-object", "--", path)) != blob:
+            yield path, "git was told to overlook changes to it"
+
+
+def _nested(folder: Path) -> str | None:
+    if not (folder / ".git").exists():
+        return "it has files in a submodule that is not set up" if folder.is_dir() and any(folder.iterdir()) else None
+    status = run(folder, "status", "--porcelain", "--untracked-files=normal")
+    if status.returncode or status.stdout:
+        return "it is a repository of its own, with uncommitted changes"
+    if run(folder, "rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes").stdout:
+        return "it is a repository of its own, with commits that no remote has"
+    return None
+
+
+def _is_git_at_work(git_dir: Path) -> bool:
+    return any(time.time() - _changed_at(git_dir / name) < _LOCK_SECONDS for name in ("index.lock", "HEAD.lock"))
+
+
+def _changed_at(file: Path) -> float:
+    try:
+        return file.stat().st_mtime
+    except FileNotFoundError:
+        return 0
