@@ -34,6 +34,10 @@ def claims(place):
     return [(claim["issue_id"], claim["alias"]) for claim in place.json("status")["claims"]]
 
 
+def history(place, issue_id):
+    return [(event["kind"], event["actor"]) for event in place.json("activity", "--issue", issue_id)]
+
+
 def hung(place):
     log = place.path / ".beads/hung"
     return [int(pid) for pid in log.read_text().split()] if log.exists() else []
@@ -131,6 +135,17 @@ def test_a_hub_that_cannot_start_is_an_outage(team):
     assert bdh(bob, "list").stderr == ""
     alice.machine.configure("")
     assert alice.error("update", "t-1", "--claim", program="bdh")["holder"] == "bob"
+
+
+def test_an_offline_close_is_logged_though_the_hub_never_saw_the_issue_open(team):
+    alice, bob = team
+    alice.run("hub", "stop")
+    alice.machine.configure("port = 99999")
+    alice.write(".beads/beads.db", json.dumps([record("t-3")]))
+    bdh(bob, "close", "t-3")
+    alice.machine.configure("")
+    alice.run("force-sync")
+    assert history(alice, "t-3") == [("created", None), ("closed", "bob")]
 
 
 def test_leaving_bd(team):

@@ -56,6 +56,9 @@ elif command == "update":
             )
     if "hangs-after-update" in quirks:
         hang()
+elif command == "close":
+    for issue in named:
+        change(issue, status="closed")
 elif command == "ready" and "--claim" in rest:
     change(next(issue for issue in issues.values() if issue["status"] == "open"), status="in_progress", assignee=actor)
 elif command == "sync" and "has-sync" in quirks:

@@ -34,6 +34,8 @@ class Entry:
     taken: list[str] = field(default_factory=list)
     reassigned: list[str] = field(default_factory=list)
     deletes: bool = False
+    # What bd showed beforehand, if the hub was away. Without it, a close of an issue that is new there is no change.
+    before: tuple[list[Record], int] | None = None
     # What bd showed right afterwards, as a `Reading`, so that a replay passes through each state in turn.
     after: tuple[list[Record], int] | None = None
 
@@ -112,6 +114,8 @@ def settle(bd: Bd, hub: Connection, entry: Entry, url: str | None = None) -> lis
 def _replay(bd: Bd, entry: Entry, url: str | None) -> None:
     if agent := credentials.load(entry.agent_id):
         try:
+            if entry.before:
+                mirroring.send(bd.database, credentials.as_machine(agent.project_id, url), Reading(*entry.before))
             settle(bd, Connection(agent.token, onlooker=True, url=url), entry, url)
         except (Unavailable, Sandboxed, BdError):
             raise

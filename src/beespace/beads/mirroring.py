@@ -36,12 +36,12 @@ def report(database: Database, reading: Reading, url: str | None = None) -> dict
     """A reading as the arguments of one request. One that is too large for that is sent ahead."""
     lines = [json.dumps(record) for record in reading.records]
     if sum(map(len, lines)) > protocol.MAX_BODY_BYTES // 3:
-        _send(database, credentials.as_machine(database.project_id, url), reading)
+        send(database, credentials.as_machine(database.project_id, url), reading)
         lines = []
     return source(database, reading.read_at) | {"lines": lines}
 
 
-def _send(database: Database, hub: Connection, reading: Reading) -> int:
+def send(database: Database, hub: Connection, reading: Reading) -> int:
     changes = 0
     for batch in following.batches(enumerate(map(json.dumps, reading.records))):
         lines = [text for _, text in batch if len(text) <= protocol.MAX_RECORD_BYTES]
@@ -55,7 +55,7 @@ def refresh(bd: Bd, hub: Connection) -> bool:
     database = bd.database
     reading = bd.export()
     backup = take_over(database, hub)
-    changes = _send(database, hub, reading)
+    changes = send(database, hub, reading)
     changes += hub.call("bd.prune", **source(database, reading.read_at), ids=reading.ids)
     home.write_json(database.file("state"), State(time.time(), len(reading.records), None, backup)._asdict())
     return bool(changes)
@@ -70,7 +70,7 @@ def relay_comments(bd: Bd, hub: Connection) -> None:
             last = (shown.records[0].get("comments") or [{}])[-1]
             if (last.get("author"), last.get("text")) != (comment["author"], comment["text"]):
                 bd.comment(comment["issue_id"], comment["text"], comment["author"])
-            _send(bd.database, hub, bd.show(shown.ids))
+            send(bd.database, hub, bd.show(shown.ids))
         hub.call("bd.comment_done", seq=comment["seq"])
 
 

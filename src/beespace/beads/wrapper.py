@@ -81,6 +81,7 @@ class Wrapper:
                 page.remove()
                 raise
             entry.taken, entry.offline = begun["taken"], not self.is_online
+            entry.before = before if entry.offline else None
             page.write(entry)
 
             code = self._hand_over(self._arguments([begun["assign"].get(issue_id) for issue_id in wanted], implied))
