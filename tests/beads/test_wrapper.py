@@ -94,6 +94,25 @@ def test_a_command_that_is_killed_midway_is_settled_by_what_bd_shows(team, quirk
     assert claims(bob) == expected
 
 
+def test_an_export_leaves_a_running_command_to_report_its_own_change(team):
+    alice, bob = team
+    alice.run("force-sync")
+    alice.write(".beads/quirks", "hangs-after-update")
+    process = bob.start("update", "t-1", "--claim", program="bdh")
+    try:
+        until(lambda: hung(alice))
+        alice.run("force-sync")
+    finally:
+        process.terminate()
+        process.communicate()
+    assert history(alice, "t-1") == [
+        ("created", None),
+        ("claimed", "bob"),
+        ("status_changed", "bob"),
+        ("assignee_changed", "bob"),
+    ]
+
+
 def test_a_signal_reaches_bd_and_ends_us_the_same_way(team):
     alice, _ = team
     alice.write(".beads/quirks", "hangs-in-update")

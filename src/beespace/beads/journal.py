@@ -74,6 +74,16 @@ def has_entries(database: Database) -> bool:
     return bool(_files(database))
 
 
+def unsettled(database: Database) -> set[str]:
+    """The issues of the commands that the hub has yet to hear from, running or not."""
+    ids: set[str] = set()
+    for file in _files(database):
+        with suppress(FileNotFoundError), file.open("rb") as stream:
+            if entry := Page(file, stream).read():
+                ids.update(entry.ids)
+    return ids
+
+
 def replay(bd: Bd, url: str | None = None) -> None:
     """Settle what is left over, oldest first, so that the earlier of two offline claims wins."""
     if not has_entries(bd.database):

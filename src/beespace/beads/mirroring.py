@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from beespace import home, protocol
@@ -50,15 +51,17 @@ def send(database: Database, hub: Connection, reading: Reading) -> int:
     return changes
 
 
-def refresh(bd: Bd, hub: Connection) -> bool:
-    """Mirror everything, deletions included. True if anything had changed."""
+def refresh(bd: Bd, hub: Connection, unsettled: Callable[[Database], set[str]]) -> bool:
+    """Mirror everything, deletions included. True if anything had changed, or is about to."""
     database = bd.database
     reading = bd.export()
+    # A command reports its own changes, with who made them and why. Asked second, as one may begin during the export.
+    left = unsettled(database)
     backup = take_over(database, hub)
-    changes = send(database, hub, reading)
+    changes = send(database, hub, reading._replace(records=[r for r in reading.records if r["id"] not in left]))
     changes += hub.call("bd.prune", **source(database, reading.read_at), ids=reading.ids)
     home.write_json(database.file("state"), State(time.time(), len(reading.records), None, backup)._asdict())
-    return bool(changes)
+    return bool(changes or left)
 
 
 def relay_comments(bd: Bd, hub: Connection) -> None:

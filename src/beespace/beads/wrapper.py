@@ -227,5 +227,5 @@ def push(database: Database) -> mirroring.State:
     bd = Bd(database, settings.load().bd_timeout)
     enlist(database, anew=True)
     journal.replay(bd)
-    mirroring.refresh(bd, credentials.as_machine(database.project_id))
+    mirroring.refresh(bd, credentials.as_machine(database.project_id), journal.unsettled)
     return mirroring.state(database)

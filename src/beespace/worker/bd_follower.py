@@ -83,7 +83,7 @@ class BdFollower:
             journal.replay(bd, self._url)
             hub = credentials.as_machine(database.project_id, self._url)
             mirroring.relay_comments(bd, hub)
-            has_changed = mirroring.refresh(bd, hub)
+            has_changed = mirroring.refresh(bd, hub, journal.unsettled)
         except (BeespaceError, OSError) as error:
             mirroring.note_failure(database, str(error))
         # Taken afterwards, as bd's own reading may leave traces.
