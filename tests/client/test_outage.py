@@ -13,12 +13,12 @@ def test_with_the_hub_away_reads_come_from_the_last_known_state_and_writes_fail(
     alice, _ = own_machine.team(files={".beads/issues.jsonl": issues})
     alice.run("roles", "edit", "developer", "Mind the gap.")
     alice.run("issue", "close", "t-3")
-    until(
-        lambda: all(
-            words in "".join(f.read_text() for f in own_machine.home.glob("known/*.json"))
-            for words in ("Mind the gap", "closed")
-        )
-    )
+
+    def files_with(words):
+        return sum(words in file.read_text() for file in own_machine.home.glob("known/*.json"))
+
+    # Each agent's policy is kept in a file of its own.
+    until(lambda: files_with("Mind the gap") == 2 and files_with('"status": "closed"'))
     pid = own_machine.hub()["pid"]
     os.kill(pid, signal.SIGSTOP)
     try:
