@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -41,9 +42,13 @@ def test_its_environment_is_clean_and_its_files_are_private(own_machine):
     environ = Path(f"/proc/{own_machine.hub()['pid']}/environ")
     if environ.exists():
         assert b"dummy-key" not in environ.read_bytes()
-    entries = [own_machine.home, *own_machine.home.rglob("*")]
-    assert {"hub.db-wal", "person.json", "hub.log"} <= {entry.name for entry in entries}
-    assert [entry for entry in entries if stat.S_IMODE(entry.stat().st_mode) & 0o077] == []
+    modes = {own_machine.home: own_machine.home.stat().st_mode}
+    for folder, folders, files in os.walk(own_machine.home):
+        for entry in (Path(folder, name) for name in folders + files):
+            with suppress(FileNotFoundError):  # The worker's drafts come and go.
+                modes[entry] = entry.stat().st_mode
+    assert {"hub.db-wal", "person.json", "hub.log"} <= {entry.name for entry in modes}
+    assert [entry for entry, mode in modes.items() if stat.S_IMODE(mode) & 0o077] == []
 
 
 def test_a_token_never_goes_to_whoever_took_a_dead_hubs_port(own_machine):
