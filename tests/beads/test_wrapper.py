@@ -126,8 +126,10 @@ def test_a_signal_reaches_bd_and_ends_us_the_same_way(team):
 @pytest.mark.slow
 def test_a_bd_that_hangs_holds_up_nothing_and_is_ended_at_its_deadline(team):
     alice, bob = team
+    alice.run("hub", "stop")  # An export that is already starting would hang with the default deadline.
     alice.machine.configure("bd_timeout = 1")
     alice.write(".beads/quirks", "hangs")
+    alice.run("hub", "start")
     until(lambda: hung(alice))
     alice.run("reserve", "a.py", "--issue", "t-1")
     alice.run("mail", "send", "bob", "hello", "--issue", "t-1")
