@@ -151,6 +151,7 @@ def test_a_close_with_plain_bd_ends_the_claim(hive):
 
 
 def test_bd_wins_over_the_file_and_sync_pushes_everything(hive):
+    bdh(hive.alice, "sync")  # Only the deletion of an issue that the hub knows outranks a slower, older export.
     hive.alice.write(".beads/issues.jsonl", jsonl(record(hive.a, status="closed", updated_at="2999-01-01T00:00:00Z")))
     plain(hive.alice, "delete", hive.b, "--force")
     assert "Pushed 1 issue" in bdh(hive.alice, "sync").stdout
