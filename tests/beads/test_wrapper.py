@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,15 +14,18 @@ import pytest
 from tests.support import ROOT, ids, record, until
 
 
-@pytest.fixture
-def team(own_machine):
-    alice = own_machine.repository()
-    alice.write(".beads/beads.db", json.dumps([record("t-1"), record("t-2", assignee="someone")]))
-    alice.write(".beads/quirks", "")
-    program = own_machine.bin / "bd"
+def with_bd(place, issues, quirks=""):
+    place.write(".beads/beads.db", json.dumps(issues))
+    place.write(".beads/quirks", quirks)
+    program = place.machine.bin / "bd"
     program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{ROOT}/tests/support/fake_bd.py" "$@"\n')
     program.chmod(0o755)
-    alice = alice.at(BD_FAKE_FOLDER=str(alice.path / ".beads"))
+    return place.at(BD_FAKE_FOLDER=str(place.path / ".beads"))
+
+
+@pytest.fixture
+def team(own_machine):
+    alice = with_bd(own_machine.repository(), [record("t-1"), record("t-2", assignee="someone")])
     alice.run("init")
     return alice, alice.add_worktree()
 
@@ -167,6 +171,17 @@ def test_an_offline_close_is_logged_though_the_hub_never_saw_the_issue_open(team
     alice.machine.configure("")
     alice.run("force-sync")
     assert history(alice, "t-3") == [("created", None), ("closed", "bob")]
+
+
+def test_built_in_issues_are_saved_though_the_first_export_fails(own_machine):
+    (alice,) = own_machine.team(1)
+    alice.run("issue", "create", "only at the hub")
+    alice = with_bd(alice, [], "noisy")
+    bdh(alice, "list")
+    until(lambda: any("not JSON" in file.read_text() for file in own_machine.home.glob("bd/*.state")))
+    alice.write(".beads/quirks", "")
+    alice.run("force-sync")
+    assert "only at the hub" in Path(alice.json("status")["tracker"]["backup"]).read_text()
 
 
 def test_leaving_bd(team):

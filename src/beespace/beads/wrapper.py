@@ -54,9 +54,10 @@ class Wrapper:
         else:
             self.hub.call("agent.whoami")
         outage.end(self.agent)
+        # In this order: the worker's note of a failed export would pass for a finished take-over.
+        mirroring.take_over(self.database, credentials.as_machine(self.agent.project_id))
         enlist(self.database)
         if not self.line.only_reads:
-            mirroring.take_over(self.database, credentials.as_machine(self.agent.project_id))
             with suppress(BdError):  # The worker tries again.
                 journal.replay(self.bd)
 
@@ -225,7 +226,9 @@ def push(database: Database) -> mirroring.State:
     from beespace import settings
 
     bd = Bd(database, settings.load().bd_timeout)
+    hub = credentials.as_machine(database.project_id)
+    mirroring.take_over(database, hub)
     enlist(database, anew=True)
     journal.replay(bd)
-    mirroring.refresh(bd, credentials.as_machine(database.project_id), journal.unsettled)
+    mirroring.refresh(bd, hub, journal.unsettled)
     return mirroring.state(database)
