@@ -17,9 +17,14 @@ class Settings:
     bd_timeout: int = 120
     desktop_notifications: bool = True
     notify: str = ""
+    max_tasks: int = 4
+    pods: bool = True
+    pod_hosts: tuple[str, ...] = ()
+    pod_paths: tuple[str, ...] = ()
+    pod_logins: tuple[str, ...] = ()
 
 
-_KINDS = {int: "a whole number", str: "text in quotes", bool: "true or false"}
+_KINDS = {int: "a whole number", str: "text in quotes", bool: "true or false", tuple: 'a list like ["a", "b"]'}
 
 
 def load() -> Settings:
@@ -34,6 +39,18 @@ def load() -> Settings:
     for name, value in values.items():
         if name not in kinds:
             raise Invalid(f"{file} sets '{name}', which is no setting. The settings are: {', '.join(kinds)}.")
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = values[name] = tuple(value)
         if type(value) is not kinds[name] or (isinstance(value, int) and value < 0):
             raise Invalid(f"In {file}, {name} must be {_KINDS[kinds[name]]}.")
     return Settings(**values)
+
+
+def remember(name: str, value: bool) -> None:
+    """The rest of the file stays as it is."""
+    import tomlkit
+
+    file = home.path("config.toml")
+    document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else "")
+    document[name] = value
+    home.replace(file.resolve(), tomlkit.dumps(document).encode())

@@ -147,6 +147,15 @@ class AgentMachine(Sandbox):
             self.model.scripts[str(place.path)] = script
         return Interactive(place, script, [cli, *flags, *arguments])
 
+    def for_tasks(self, place, **steps):
+        """A place whose tasks follow these steps, and each CLI's script."""
+        environment, scripts = {"OPENAI_BASE_URL": f"{self.model.url}/v1"}, {}
+        for cli, own in steps.items():
+            key = f"{uuid.uuid4().hex}-{_KEY_ENDING}"
+            scripts[cli] = self.model.scripts[key] = Script(own)
+            environment |= CLIS[cli].environment(self.model.url, key)
+        return place.at(**environment), scripts
+
     def _launch(self, cli, place, steps, trusted=True, permissive=True):
         """`permissive` allows edits and shell commands, but not MCP calls, without asking."""
         if trusted:

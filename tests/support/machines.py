@@ -9,6 +9,8 @@ import sysconfig
 import uuid
 from pathlib import Path
 
+from tests.support import lacking
+
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 
 
@@ -47,6 +49,12 @@ class Machine:
 
     def at(self, path, **environment):
         return Place(self, Path(path), environment)
+
+    def allow_pods(self):
+        for name in ("bwrap", "sleep", "mkdir", "rm", "seq", "grep", "ln"):
+            if not (self.bin / name).exists():
+                (self.bin / name).symlink_to(shutil.which(name) or lacking(name, "run .ci/install-agent-clis"))
+        return self
 
     def hub(self):
         return self.at(self.folder).json("hub", "status")

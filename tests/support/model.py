@@ -48,6 +48,13 @@ def fail(status, body=None, when=None):
     return Step("fail", status, body or {}, when=when)
 
 
+def rate_limit(when=None):
+    """One that will last, so that no CLI tries again."""
+    quota = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
+    error = {"type": "rate_limit_error", "code": 429, "status": "RESOURCE_EXHAUSTED", "details": [quota]}
+    return fail(429, {"error": error | {"message": "Too many requests"}}, when=when)
+
+
 class Request:
     def __init__(self, api, body):
         self.body = body
@@ -133,6 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("content-type", kind)
+            self.send_header("x-should-retry", "false")
             self.send_header("content-length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)

@@ -57,6 +57,8 @@ class Sandbox(Machine):
         # Not root, whom the CLIs treat differently.
         options = ["--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"]
         options += ["--as-pid-1", "--new-session", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        # A pod can mount its own /proc only where the kernel knows of one with nothing laid over its parts.
+        options += ["--bind", "/proc", "/.kernel/proc", "--tmpfs", "/.kernel"]
         for path in _SYSTEM:
             options += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
         python = [sys.prefix, sys.base_prefix, Path(sys._base_executable).parent]

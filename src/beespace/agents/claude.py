@@ -56,16 +56,21 @@ class Claude(Vendor):
             "rewakeSummary": "Beespace: someone is waiting for this agent",
         }
         settings = [
-            *self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "|".join(_EDIT_TOOLS)}, timeout=10),
+            *self.hook_settings(launcher),
             *(Addition(("hooks", event), {"hooks": [waker]}, is_item=True) for event in ("SessionStart", "Stop")),
             Addition(("enabledMcpjsonServers",), "beespace", is_item=True),
             Addition(("permissions", "allow"), "mcp__beespace", is_item=True),
         ]
         return {
             root / ".claude/settings.local.json": settings,
-            # Without alwaysLoad, the tools hide behind a search.
-            root / ".mcp.json": [Addition(("mcpServers", "beespace"), launcher.server() | {"alwaysLoad": True})],
+            root / ".mcp.json": [Addition(("mcpServers", "beespace"), self.server(launcher))],
         }
+
+    def hook_settings(self, launcher: Launcher) -> list[Addition]:
+        return self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "|".join(_EDIT_TOOLS)}, timeout=10)
+
+    def server(self, launcher: Launcher) -> dict[str, Any]:
+        return launcher.server() | {"alwaysLoad": True}  # Or the tools hide behind a search.
 
     def check(self, root: Path, main: Path) -> Iterator[Finding]:
         from beespace.agents import documents

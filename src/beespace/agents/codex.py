@@ -43,19 +43,23 @@ class Codex(Vendor):
         }
 
     def files(self, root: Path, main: Path, launcher: Launcher) -> dict[Path, list[Addition]]:
+        # Every worktree runs the main checkout's hooks.
+        return {
+            main / ".codex/hooks.json": self.hook_settings(launcher),
+            root / ".codex/config.toml": self.server_settings(launcher),
+        }
+
+    def hook_settings(self, launcher: Launcher) -> list[Addition]:
+        return self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "apply_patch"})
+
+    def server_settings(self, launcher: Launcher) -> list[Addition]:
         server = launcher.server() | {
             "default_tools_approval_mode": "approve",
             "env_vars": ["BEESPACE_HOME", "BEESPACE_AGENT"],
             "omit_tools_from": ["deferred"],  # Or the model is not told of the tools.
         }
-        # Every worktree runs the main checkout's hooks.
-        hooks = self.hooks(launcher, dict.fromkeys(_MOMENTS) | {"PreToolUse": "apply_patch"})
         # Codex starts without the tools of a server that takes over a second, as ours can on a busy machine.
-        patience = Addition(("mcp_optional_startup_grace_ms",), 10_000)
-        return {
-            main / ".codex/hooks.json": hooks,
-            root / ".codex/config.toml": [patience, Addition(("mcp_servers", "beespace"), server)],
-        }
+        return [Addition(("mcp_optional_startup_grace_ms",), 10_000), Addition(("mcp_servers", "beespace"), server)]
 
     def trust(self, root: Path, main: Path) -> Iterator[tuple[Path, list[Addition]]]:
         # Codex lists a project's hooks only once the project is trusted.

@@ -46,11 +46,12 @@ class Gemini(Vendor):
         return {"decision": "deny", "reason": text}
 
     def files(self, root: Path, main: Path, launcher: Launcher) -> dict[Path, list[Addition]]:
+        return {root / ".gemini/settings.json": self.settings(launcher)}
+
+    def settings(self, launcher: Launcher) -> list[Addition]:
         matchers = dict.fromkeys(_MOMENTS) | {"BeforeTool": f"^({'|'.join([*_EDIT_TOOLS, _DELEGATES])})$"}
         server = Addition(("mcpServers", "beespace"), launcher.server() | {"trust": True})
-        return {
-            root / ".gemini/settings.json": [*self.hooks(launcher, matchers, name="beespace", timeout=10_000), server]
-        }
+        return [*self.hooks(launcher, matchers, name="beespace", timeout=10_000), server]
 
     def check(self, root: Path, main: Path) -> Iterator[Finding]:
         from beespace.agents import documents

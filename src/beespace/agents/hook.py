@@ -48,7 +48,7 @@ def main(name: str, *, wakes: bool = False) -> int:
 
 
 def fired_file(agent: Agent, name: str) -> Path:
-    """Touched at each start and prompt, for `doctor`."""
+    """Written at each start and prompt, for `doctor` and `handoff`. It names the transcript."""
     return home.path("fired", f"{agent.id}.{name}")
 
 
@@ -63,7 +63,8 @@ def _handle(vendor: Vendor, agent: Agent, event: Event) -> None:
         from beespace import processes
 
         report["process"] = processes.running_this_hook()
-        home.touch(fired_file(agent, vendor.name))
+        home.touch(fired := fired_file(agent, vendor.name))
+        fired.write_bytes(os.fsencode(event.get("transcript_path") or ""))
     if not background.find():
         if report["moment"] == "end":
             return  # No reason to start it. Its worker will find the process gone.

@@ -19,16 +19,16 @@ def brief(found: dict[str, Any]) -> str:
         "Coordinate with the beespace tools. Messages reach you unasked."
     ]
     if claims:
-        titles = "\n".join(_clipped(untrusted.one_line(f"{c['issue_id']} {c['title'] or ''}"), 100) for c in claims[:2])
+        titles = "\n".join(clipped(untrusted.one_line(f"{c['issue_id']} {c['title'] or ''}"), 100) for c in claims[:2])
         more = f" and {len(claims) - 2} more" if len(claims) > 2 else ""
         head.append(untrusted.quote(f"your claims{more}", titles))
     team = sorted(found["team"], key=lambda member: member["state"] in ("offline", "gone"))
     others = ", ".join(f"{member['alias']} ({member['role']}, {member['state']})" for member in team)
-    head.append(_clipped(f"Also here: {others}.", 240, "… (all: hive_swarm)") if team else "Nobody else is here yet.")
+    head.append(clipped(f"Also here: {others}.", 240, "… (all: hive_swarm)") if team else "Nobody else is here yet.")
     start = "\n".join(head)
     room = BRIEF_BYTES - len(start.encode()) - len("\nRules:\n\nYour playbook:\n")
-    rules = _clipped(policy["invariants_md"], max(room // 2, room - len(policy["playbook_md"].encode())), _CUT)
-    playbook = _clipped(policy["playbook_md"], room - len(rules.encode()), _CUT)
+    rules = clipped(policy["invariants_md"], max(room // 2, room - len(policy["playbook_md"].encode())), _CUT)
+    playbook = clipped(policy["playbook_md"], room - len(rules.encode()), _CUT)
     return start + f"\nRules:\n{rules}" * bool(rules) + f"\nYour playbook:\n{playbook}" * bool(playbook)
 
 
@@ -48,7 +48,7 @@ def owed(messages: list[dict[str, Any]]) -> str:
     return "Beespace: before you stop, answer or acknowledge this.\n" + untrusted.news(messages, 0, for_tools=True)
 
 
-def _clipped(text: str, most_bytes: int, mark: str = "…") -> str:
+def clipped(text: str, most_bytes: int, mark: str = "…") -> str:
     if len(text.encode()) <= most_bytes:
         return text
     return text.encode()[: max(most_bytes - len(mark.encode()), 0)].decode(errors="ignore") + mark

@@ -28,6 +28,7 @@ class Database(NamedTuple):
 
 def find(agent: Agent) -> Database | None:
     """The workspace's database, if it has one and bd is on PATH."""
+    agent = agent.at_source()
     folder = _folder(agent)
     if folder is None or (program := shutil.which("bd")) is None:
         return None

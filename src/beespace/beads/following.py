@@ -43,6 +43,8 @@ class Reading(NamedTuple):
 
 def catch_up(agent: Agent, connect: Callable[[], Connection]) -> Reading | None:
     """Send the hub what is new in the file. None if there is no file."""
+    if agent.task_id:  # Its copy is as old as its clone, and a pod's is not to be trusted.
+        return None
     file = jsonl.locate(agent)
     if (signature := jsonl.signature(file)) is None:
         return None

@@ -8,6 +8,7 @@ from beespace import protocol
 from beespace.cli import kit
 from beespace.cli.session import Session
 from beespace.client import background, credentials, workspace
+from beespace.tasks import tickets
 
 
 @kit.command()
@@ -17,6 +18,7 @@ def dashboard(session: Session, opens: bool) -> None:
     code = protocol.new_token()
     hub = credentials.as_person(None, "open the dashboard")
     hub.call("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
+    tickets.remember_surroundings()
     here = workspace.resident(Path.cwd())
     url = f"{background.ensure().url}/-/signin?code={code}" + (f"&project={here.project_id}" if here else "")
     session.show({"url": url}, f"This link signs you in once, within five minutes:\n{url}")

@@ -20,7 +20,8 @@ from beespace.cli import kit
 from beespace.cli.session import Session
 from beespace.client import background, credentials, enrolment, git, preparing, project_file, workspace
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, NotFound
+from beespace.errors import BeespaceError, NotFound, Refused
+from beespace.tasks import tickets
 
 _LEFT = {"tracked": "git tracks it", "global": "it lies outside this checkout"}
 
@@ -49,20 +50,22 @@ def setup(session: Session, cli: str) -> None:
 
 @kit.command()
 def approve(session: Session) -> None:
-    """Allow the `setup` command of beespace.toml, as it reads now, and run it where it is still due."""
+    """Allow the commands of beespace.toml, as they read now, to run outside a pod. Run `setup` where it is due."""
     credentials.require_person("approve a command")
-    command = project_file.load(session.agent).setup
-    if not command:
-        raise NotFound(f"{project_file.NAME} on the base branch has no `setup` command.")
-    session.warn(f"setup = {command}")
+    wanted = project_file.load(session.agent)
+    if not (commands := wanted.commands()):
+        raise NotFound(f"{project_file.NAME} on the base branch has no command to approve.")
+    for name, command in commands.items():
+        session.warn(f"{name} = {command}")
     if _may_ask(session):
-        click.confirm("Run this in each new worktree?", abort=True, err=True)
-    project_file.approve(session.agent.repo_id, command)
-    due = [agent for agent in _workspaces(session.agent.repo_id) if preparing.needs_setup(agent)]
+        click.confirm("Let that run as you, outside any pod?", abort=True, err=True)
+    for command in commands.values():
+        project_file.approve(session.agent.repo_id, command)
+    due = [agent for agent in _workspaces(session.agent.repo_id) if wanted.setup and preparing.needs_setup(agent)]
     for agent in due:
-        preparing.run_setup(agent, command)
+        preparing.run_setup(agent, wanted.setup)
     ran = [agent.alias for agent in due]
-    session.show({"approved": command, "ran_for": ran}, "Approved." + f" It ran for {', '.join(ran)}." * bool(ran))
+    session.show({"approved": commands, "ran_for": ran}, "Approved." + f" Setup ran for {', '.join(ran)}." * bool(ran))
 
 
 @kit.command()
@@ -72,6 +75,8 @@ def uninstall(session: Session, everywhere: bool) -> None:
     credentials.require_person("uninstall")
     everyone = credentials.load_all()
     leaving = everyone if everywhere else [agent for agent in everyone if agent.repo_id == session.resident.repo_id]
+    if tasks := [agent.task_id for agent in leaving if agent.task_id]:
+        raise Refused(f"Tasks remain. This saves their work first: beespace task remove {' '.join(tasks)}")
     outcomes: list[Outcome] = []
     for repo_id in {agent.repo_id for agent in leaving}:
         outcomes += configuring.remove(repo_id)
@@ -86,6 +91,7 @@ def uninstall(session: Session, everywhere: bool) -> None:
             git.unexclude(git.checkout(agent.root))
     if not credentials.load_all():
         background.stop()
+        tickets.forget_surroundings()
     restored = [outcome.path for outcome in outcomes if outcome.state == "written"]
     for outcome in outcomes:
         if outcome.problem:
@@ -161,4 +167,4 @@ def _may_ask(session: Session) -> bool:
 
 
 def _workspaces(repo_id: str) -> list[Agent]:
-    return [agent for agent in workspace.keepers(repo_id) if agent.root.is_dir()]
+    return [agent for agent in workspace.keepers(repo_id) if agent.root.is_dir() and not agent.task_id]

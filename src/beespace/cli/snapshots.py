@@ -103,6 +103,8 @@ def restore(session: Session, alias: str, target: Path, wanted: str | None) -> N
 def remove_worktree(session: Session, alias: str) -> None:
     """Save a worktree's work, then remove it and retire its agent. Its branch stays; its ignored files don't."""
     agent = workspace.named(alias)
+    if agent.task_id:
+        raise Refused(f"{agent.alias} is a task. Remove it with `beespace task remove {agent.task_id}`.")
     is_own = session.has_agent and session.agent.id == agent.id
     hub = agent.connect() if is_own else people.as_person(session, agent.project_id, "remove another agent's worktree")
     others = [

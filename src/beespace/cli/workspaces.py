@@ -84,7 +84,10 @@ def retire(session: Session, alias: str) -> None:
 
 
 def retire_with(session: Session, hub: Connection, alias: str) -> dict[str, Any]:
-    retired: dict[str, Any] = hub.call("agent.retire", alias=alias)
+    return forget_retired(session, hub.call("agent.retire", alias=alias))
+
+
+def forget_retired(session: Session, retired: dict[str, Any]) -> dict[str, Any]:
     if agent := credentials.load(retired["workspace_id"]):
         _reopen_in_bd(
             session, agent if agent.root.is_dir() else agent._replace(path=agent.main_path), retired["reopened"]

@@ -35,6 +35,11 @@ def log_file() -> Path:
     return home.path("hub.log")
 
 
+def pod_file() -> Path:
+    """Only in a pod's home. It says where the pod's way to the hub is."""
+    return home.path("pod.json")
+
+
 def find() -> Running | None:
     """The process, if it is serving.
 
@@ -47,7 +52,8 @@ def find() -> Running | None:
                 record = json.load(stream)
                 return Running(record["url"], record["pid"], record["build"])
     except FileNotFoundError:
-        pass
+        if door := home.read_json(pod_file()):
+            return Running(door["url"], 0, _build())
     return None
 
 
@@ -81,7 +87,7 @@ def ensure() -> Running:
 
 
 def stop() -> Running | None:
-    if find() is None:
+    if find() is None or pod_file().exists():
         return None
     with home.locked("start"):
         if running := find():

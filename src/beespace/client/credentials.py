@@ -33,10 +33,17 @@ class Agent(NamedTuple):
     base: str
     # BEADS_DIR at set-up, so that commands and the worker follow one file.
     beads_dir: str | None
+    task_id: str | None = None
+    # If so, all in its folder is a stranger's, and git must not run there outside a sandbox.
+    in_pod: bool = False
 
     @property
     def root(self) -> Path:
         return Path(self.path)
+
+    def at_source(self) -> "Agent":
+        """A task's clone has neither the user's branches nor their tracker. The checkout that it came from has."""
+        return self._replace(path=self.main_path) if self.task_id else self
 
     def connect(self, patience: float = PATIENCE_SECONDS) -> Connection:
         return Connection(self.token, onlooker=is_person_at_terminal(), patience=patience)
@@ -104,6 +111,8 @@ def _owner_file(kind: str) -> Path:
 
 def _owner_token(kind: str) -> str:
     if not _owner_file(kind).exists():
+        if background.pod_file().exists():
+            raise Forbidden("That can't be done inside a pod. Ask a person with `beespace escalate`.", code="in_pod")
         background.ensure()  # The first start makes it.
     if record := home.read_json(_owner_file(kind)):
         return str(record["token"])

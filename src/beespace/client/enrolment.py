@@ -91,7 +91,7 @@ def add_worktree(
 def forget(agent_id: str) -> None:
     """Drop a retired agent's token and marker. Its files stay."""
     if agent := credentials.load(agent_id):
-        if workspace.marked(agent.root) == agent:
+        if not agent.task_id and workspace.marked(agent.root) == agent:
             (agent.root / workspace.MARKER).unlink()
         credentials.forget(agent_id)
 

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from beespace.errors import BeespaceError, NotFound
+from beespace import home
+from beespace.errors import BeespaceError, Forbidden, NotFound
 
 # Set inside git's own hooks, these would point every command at that one repository.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -44,7 +45,14 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
 
+def refuse_pods(directory: Path) -> None:
+    """git runs what a repository configures, and a pod can configure its own."""
+    if directory.resolve().is_relative_to(home.path("pods").resolve()):
+        raise Forbidden(f"{directory} is a pod's, so git is not run there. Use the task's branch.", code="in_pod")
+
+
 def run(directory: Path, *arguments: str) -> str:
+    refuse_pods(directory)
     try:
         done = subprocess.run(
             ["git", "-C", directory, *arguments],

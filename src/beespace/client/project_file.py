@@ -10,6 +10,13 @@ from beespace.client.credentials import Agent
 from beespace.errors import Invalid
 
 NAME = "beespace.toml"
+_KINDS = {
+    str: "text in quotes",
+    tuple: 'a list like [".env"]',
+    bool: "true or false",
+    dict: "[[pipelines.NAME]] tables",
+}
+_OF_A_STAGE = ("name", "agent", "command", "role", "prompt", "model")
 
 
 class ProjectFile(NamedTuple):
@@ -17,11 +24,19 @@ class ProjectFile(NamedTuple):
     copy: tuple[str, ...] = ()
     setup: str = ""
     mute: tuple[str, ...] = ()
+    pipelines: dict[str, list[dict[str, str]]] = {}  # noqa: RUF012
+
+    def commands(self) -> dict[str, str]:
+        """All that it asks to have run, by what for."""
+        stages = ((f"{name}.{stage['name']}", stage) for name, own in self.pipelines.items() for stage in own)
+        named = {"setup": self.setup} | {name: stage.get("command", "") for name, stage in stages}
+        return {name: command for name, command in named.items() if command}
 
 
 def load(agent: Agent) -> ProjectFile:
-    found = _read(agent.root, agent.base)
-    return _read(agent.root, found.base)._replace(base=found.base) if found.base else found._replace(base=agent.base)
+    root = agent.at_source().root
+    found = _read(root, agent.base)
+    return _read(root, found.base)._replace(base=found.base) if found.base else found._replace(base=agent.base)
 
 
 def is_approved(repo_id: str, command: str) -> bool:
@@ -51,12 +66,27 @@ def _read(root: Path, branch: str) -> ProjectFile:
         if type(value) is not type(default) or (
             isinstance(value, tuple) and not all(isinstance(v, str) for v in value)
         ):
-            kind = {str: "text in quotes", tuple: 'a list like [".env"]', bool: "true or false"}[type(default)]
-            raise Invalid(f"In {NAME} on {branch}, {name} must be {kind}. Mend it there.")
+            raise Invalid(f"In {NAME} on {branch}, {name} must be {_KINDS[type(default)]}. Mend it there.")
         known[name] = value
     for pattern in known["copy"]:
         if not Path(pattern).parts or pattern.startswith("/") or ".." in Path(pattern).parts:
             raise Invalid(f"In {NAME} on {branch}, copy names {pattern!r}, which is not a path inside the repo.")
         if any("**" in part and part != "**" for part in Path(pattern).parts):
             raise Invalid(f"In {NAME} on {branch}, copy names {pattern!r}. ** stands alone, as in **/.env.")
+    for name, stages in known["pipelines"].items():
+        if fault := _fault_in(stages):
+            raise Invalid(f"In {NAME} on {branch}, the pipeline {name} {fault}. Mend it there.")
     return ProjectFile(**known)
+
+
+def _fault_in(stages: Any) -> str | None:
+    if not (isinstance(stages, list) and stages and all(isinstance(stage, dict) for stage in stages)):
+        return "must be a [[pipelines.NAME]] table for each stage"
+    for stage in stages:
+        if not stage.keys() <= set(_OF_A_STAGE) or not all(isinstance(value, str) for value in stage.values()):
+            return f"has a stage with other than text for {', '.join(_OF_A_STAGE)}"
+        if not stage.get("name") or [other.get("name") for other in stages].count(stage["name"]) > 1:
+            return "needs a name of its own for each stage"
+        if stage.get("agent", "claude") not in ("claude", "codex", "gemini") or {"agent", "command"} <= stage.keys():
+            return f"must give the stage {stage['name']} either a command or an agent: claude, codex or gemini"
+    return None

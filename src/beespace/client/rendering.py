@@ -18,6 +18,8 @@ _EVENTS = {
     "agent_retired": "retired {alias}",
     "session_started": "started {cli}",
     "session_ended": "{alias}'s {cli} ended",
+    "task_changed": "task {task} is {state}",
+    "task_handed_on": "task {task} went from {was} to {agent}, at a rate limit",
     "claim_ended": "ended {alias}'s claim",
     "claim_clashed": "also claimed what {holder} holds",
     "reserved": "reserved {scopes}",

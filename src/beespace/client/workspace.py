@@ -50,7 +50,7 @@ def resident(directory: Path) -> Agent | None:
     if agent := around(directory):
         return agent
     root = next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), None)
-    return next((agent for agent in credentials.load_all() if agent.root == root), None)
+    return next((agent for agent in credentials.load_all() if agent.root == root and not agent.in_pod), None)
 
 
 def keepers(repo_id: str | None = None) -> list[Agent]:

@@ -21,12 +21,30 @@ def _say(form: Form) -> Call:
     return "mail.send", {"to": [form["to"]], "body": form["text"], "category": form["category"], **about}
 
 
+def _run_task(form: Form) -> Call:
+    return "task.create", {
+        "repo_id": form["repo"],
+        "prompt": form["text"].strip() or None,
+        "issue": form["issue"].strip() or None,
+        "stages": [{"agent": form["agent"]}],
+        "fallback": [form["fallback"]] if form["fallback"] else [],
+        "guidance": [name.removeprefix("guidance-") for name in list(form) if name.startswith("guidance-")],
+    }
+
+
 _ACTIONS: dict[str, Callable[[Form], Call]] = {
     "answer": lambda form: (
         "escalation.answer",
         {"id": form["id"], "text": form["choice"] or form["text"], "verbatim": True},
     ),
     "say": _say,
+    "run-task": _run_task,
+    "pause-task": lambda form: ("task.pause", {"id": form["id"]}),
+    "cancel-task": lambda form: ("task.cancel", {"id": form["id"]}),
+    "resume-task": lambda form: (
+        "task.resume",
+        {"id": form["id"], "agent": form["agent"] or None, "note": form["text"].strip() or None},
+    ),
     "mark": lambda form: ("feed.mark", {name: form[name] for name in ("id", "alias", "state")}),
     "post-contract": lambda form: (
         "board.post",

@@ -19,6 +19,7 @@ Gather = Callable[..., Awaitable[Context]]
 PAGES: dict[str, Callable[[Request], Awaitable[Response]]] = {}
 _EPICS_ON_A_PAGE, _TASKS_IN_AN_EPIC, _ON_A_PAGE = 20, 8, 100
 _MOST_IN_MATRIX = 40
+_LONGEST_LOG = 50_000
 _KINDS = (
     *("created", "closed", "reopened", "deleted", "status_changed", "priority_changed", "assignee_changed"),
     *("type_changed", "title_changed", "description_changed", "labels_changed", "due_date_changed", "estimate_changed"),
@@ -42,7 +43,7 @@ _KINDS = (
         "escalation_responded",
     ),
     *("conflict_found", "conflict_resolved", "contract_posted", "policy_changed", "agent_joined", "agent_retired"),
-    *("session_started", "session_ended"),
+    *("session_started", "session_ended", "task_changed", "task_handed_on"),
 )
 
 
@@ -111,7 +112,7 @@ async def sessions(visit: Visit, query: QueryParams) -> Context:
 
 
 @page("/{org}/{project}/sessions/{issue_id:path}")
-async def task(visit: Visit, query: QueryParams, issue_id: str) -> Context:
+async def issue(visit: Visit, query: QueryParams, issue_id: str) -> Context:
     thread = await visit.call("feed.conversation", id=issue_id)
     try:
         (issue,) = await visit.call("issue.show", ids=[issue_id])
@@ -139,6 +140,21 @@ async def agent(visit: Visit, query: QueryParams, alias: str) -> Context:
         "inbox": await visit.call("desk.inbox", alias=member["alias"]) if member["path"] else [],
         "held": await visit.call("reservation.list", alias=member["alias"], automatic=True),
         "picture": rendering.picture((await visit.call("desk.talk"))["pairs"], member["alias"]),
+    }
+
+
+@page("/{org}/{project}/tasks")
+async def tasks(visit: Visit, query: QueryParams) -> Context:
+    return {"tasks": (await visit.call("task.list"))[::-1], "choices": await visit.call("task.choices")}
+
+
+@page("/{org}/{project}/tasks/{task_id}")
+async def task(visit: Visit, query: QueryParams, task_id: str) -> Context:
+    chunks = (await visit.call("task.logs", id=task_id))["chunks"]
+    return {
+        "task": await visit.call("task.show", id=task_id),
+        "log": "".join(chunk["text"] for chunk in chunks)[-_LONGEST_LOG:],
+        "diff": await visit.call("task.diff", id=task_id),
     }
 
 

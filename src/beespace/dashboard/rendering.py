@@ -1,5 +1,6 @@
 """Templates and what they call. All that agents wrote is escaped, or is Markdown with no HTML and no images."""
 
+import itertools
 import math
 from datetime import datetime
 from functools import cache
@@ -55,6 +56,17 @@ def picture(pairs: list[tuple[str, str, int]], centre: str | None = None) -> dic
     return {"nodes": list(nodes.values()), "lines": lines}
 
 
+def _diff_runs(text: str) -> list[tuple[str, str]]:
+    def kind(line: str) -> str:
+        return (
+            "file-name"
+            if line.startswith("diff --git")
+            else {"+": "added", "-": "removed", "@": "dim"}.get(line[0], "")
+        )
+
+    return [(name, "".join(lines)) for name, lines in itertools.groupby(text.splitlines(keepends=True), kind)]
+
+
 @cache
 def _templates() -> jinja2.Environment:
     from markdown_it import MarkdownIt
@@ -76,6 +88,7 @@ def _templates() -> jinja2.Environment:
         "query": lambda values: "?" + urlencode({name: value for name, value in values.items() if value}),
         "clip": lambda text, most: text if len(text) <= most else text[:most] + "…",
         "zip": zip,
+        "diff_runs": _diff_runs,
         "event_words": words.event,
     }
     return environment

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -75,17 +76,8 @@ def register(call: Call, request: Register) -> Identity:
             text = f"Your role is now {values['role']}. Read its playbook: beespace policy"
             messages.notify(call, [agent_id], text)
     else:
-        agent_id = new_id()
-        call.change(
-            agents.insert().values(values),
-            id=agent_id,
-            project_id=call.project_id,
-            machine_id=call.caller.machine_id,
-            is_default=request.is_default,
-            is_busy=False,
-            created_at=call.now,
-        )
-        call.emit("agent_joined", alias=alias, role=values["role"])
+        described = request.model_dump(include={"path", "branch", "display_name", "is_default"})
+        agent_id = add(call, alias, str(values["role"]), request.repo_id, **described).id
     tokens.grant_agent(call, agent_id, request.token_hash)
     return _identity(call, find(call, alias))
 
@@ -128,6 +120,25 @@ def propose(call: Call, request: Propose) -> Proposal:
 def whoami(call: Call, request: Nothing) -> Identity:
     """The agent that this token stands for."""
     return _identity(call, call.agent)
+
+
+def add(call: Call, alias: str, role: str, repo_id: str, **values: Any) -> Row:
+    """A new agent on the caller's machine."""
+    check_free(call, alias, None)
+    call.change(
+        agents.insert().values({"is_default": False, "is_busy": False} | values),
+        id=new_id(),
+        project_id=call.project_id,
+        repo_id=repo_id,
+        machine_id=call.caller.machine_id,
+        alias=alias,
+        alias_key=alias.lower(),
+        role=role,
+        created_at=call.now,
+        last_seen_at=call.now,
+    )
+    call.emit("agent_joined", alias=alias, role=role)
+    return find(call, alias)
 
 
 def live(call: Call) -> Sequence[Row]:

@@ -112,6 +112,11 @@ class Call:
         """The same call, for changes that the caller only reports and did not make."""
         return Call(self.transaction, Caller(Kind.HUB, self.caller.org_id, self.project_id), self.now, self.tuning)
 
+    def as_agent(self, agent: Row) -> "Call":
+        """The same call, for what the hub does in an agent's name."""
+        caller = Caller(Kind.AGENT, self.caller.org_id, self.project_id, agent_id=agent.id)
+        return Call(self.transaction, caller, self.now, self.tuning, agent)
+
 
 def new_id() -> str:
     return str(uuid.uuid4())

@@ -259,6 +259,8 @@ def _say(call: Call, others: Sequence[Row], body: str, *, is_question: bool = Fa
     askers = messages.settle_chat(call, _ids(others))
     seq = _post(call, others, body, is_question=is_question, answers=askers)
     waits.answer(call, _ids(others), seq, _thread(call, others))
+    for agent in others:
+        presence.tell_of_absence(call, agent, [call.agent.id])
     return Said(id=messages.message_id(seq), to=[agent.alias for agent in others])
 
 

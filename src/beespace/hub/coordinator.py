@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from beespace.hub import agents, escalations, globs, messages, projects, reservations, scopes, touches
-from beespace.hub.call import Call, Caller, Kind, Row, new_id
+from beespace.hub.call import Call, Row
 from beespace.hub.clock import MINUTE, span
 from beespace.hub.operation import PEOPLE, Request, operation
 from beespace.hub.store import schema
@@ -36,23 +36,7 @@ def switch(call: Call, request: Switch) -> Switched:
     """Add the coordinator to the project, or take it away."""
     own = _find(call)
     if request.on and own is None:
-        agents.check_free(call, ALIAS, None)
-        call.change(
-            schema.agents.insert(),
-            id=new_id(),
-            project_id=call.project_id,
-            repo_id=next(iter(projects.repo_names(call))),
-            machine_id=call.caller.machine_id,
-            alias=ALIAS,
-            alias_key=ALIAS,
-            role="conflicts",
-            path="",
-            is_default=False,
-            is_busy=False,
-            created_at=call.now,
-            last_seen_at=call.now,
-        )
-        call.emit("agent_joined", alias=ALIAS)
+        agents.add(call, ALIAS, "conflicts", next(iter(projects.repo_names(call))), path="")
     elif own and not request.on:
         escalations.free_agent(call, own)
         call.change(schema.agents.update().filter_by(id=own.id).values(retired_at=call.now))
@@ -118,9 +102,8 @@ def _find(call: Call) -> Row | None:
 
 
 def _voice(call: Call) -> Call | None:
-    if (own := _find(call)) is None:
-        return None
-    return replace(call, caller=Caller(Kind.AGENT, call.caller.org_id, call.project_id, agent_id=own.id), own_row=own)
+    own = _find(call)
+    return call.as_agent(own) if own else None
 
 
 def _say(voice: Call, recipients: Sequence[Row], text: str) -> None:

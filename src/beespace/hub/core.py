@@ -136,7 +136,7 @@ class Hub:
             return Answer(to_json(result), news.is_waiting(call)), pending, presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
-        with self._wakeups.subscribe(caller.agent_id or "") as woken:
+        with self._wakeups.subscribe(caller.agent_id or caller.project_id or "") as woken:
             while True:
                 woken.clear()
                 answer, pending, stale = await self._read(caller, attempt)

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import NotFound, Refused
-from beespace.hub import agents, messages, waits
+from beespace.hub import agents, messages, presence, waits
 from beespace.hub.call import Call, Row, batches
 from beespace.hub.clock import iso, iso_or_none
 from beespace.hub.fields import EVERYONE, HUB_NAME, Body, Line, Name
@@ -48,7 +48,8 @@ class Sent(TypedDict):
 @operation("mail.send", MEMBERS, writes=True)
 def send(call: Call, request: Send) -> Sent:
     """Send to agents, to a role or to everyone. HANDOFF and BLOCKED always need an acknowledgement."""
-    recipients = {agent.id: agent.alias for address in request.to for agent in _addressed(call, address)}
+    addressed = {agent.id: agent for address in request.to for agent in _addressed(call, address)}
+    recipients = {agent.id: agent.alias for agent in addressed.values()}
     issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
     draft = Draft(
         "mail",
@@ -64,6 +65,7 @@ def send(call: Call, request: Send) -> Sent:
     seq = messages.post(call, recipients, draft)
     if len(recipients) == 1 and not any(map(_is_group, request.to)):
         waits.answer(call, list(recipients), seq)  # An agent that replies by mail has still replied.
+        presence.tell_of_absence(call, next(iter(addressed.values())), [call.caller.agent_id])
     return Sent(
         id=messages.message_id(seq),
         to=list(recipients.values()),

@@ -23,6 +23,7 @@ class Member(TypedDict):
     role: str
     state: str
     cli: str | None
+    is_task: bool
     repo: str
     branch: str | None
     path: str
@@ -48,6 +49,7 @@ def who(call: Call, request: Who) -> list[Member]:
                 role=agent.role,
                 state="waiting" if waiting_for and not agent.abandons_at else presence.state(call, agent, own),
                 cli=own[0].cli if own else None,
+                is_task=bool(agent.task_state),
                 repo=repos[agent.repo_id],
                 branch=agent.branch,
                 path=agent.path,

@@ -1,13 +1,13 @@
 """What each agent is doing, as far as its commands and its sessions tell."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import reservations
+from beespace.hub import messages, reservations
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import MINUTE, SECOND
-from beespace.hub.store.schema import agents, sessions
+from beespace.hub.store.schema import agents, sessions, tasks
 
 # Noting every request would turn each read into a write.
 _RESOLUTION = 10 * SECOND
@@ -15,6 +15,9 @@ ACTIVE_FOR = 5 * MINUTE
 ONLINE_FOR = 30 * MINUTE
 # A session that was held at its stop is at work again.
 WORKING = ("working", "held")
+# The states of a task in which nobody reads its mail until a person acts.
+AWAY = {"paused": "paused", "rate_limited": "paused at a rate limit", "failed": "failed", "cancelled": "cancelled"}
+_OF_TASK = {"running": "active", "done": "finished", "failed": "gone", "cancelled": "gone"}
 
 _TOUCH = (
     agents.update()
@@ -48,6 +51,8 @@ def state(call: Call, agent: Row, own_sessions: Sequence[Row]) -> str:
     is_calling = (agent.id == call.caller.agent_id and not call.caller.onlooker) or not agent.path
     if own_sessions:
         return "active" if is_calling or own_sessions[0].state in WORKING else str(own_sessions[0].state)
+    if agent.task_state:
+        return _OF_TASK.get(agent.task_state, str(agent.task_state))
     if agent.abandons_at and not is_calling:
         return "gone"
     silence = call.now - agent.last_seen_at
@@ -60,6 +65,16 @@ def reach(call: Call, agent: Row) -> str:
     """How a question gets to an agent: at its next tool (`now`), by `waking` it, or whenever it comes back."""
     own = live_sessions(call, agent.id)
     found = state(call, agent, own)
+    if agent.task_state in ("queued", "running", "done") and found != "active":
+        is_cli = call.row(sa.select(tasks.c.id).where(tasks.c.agent_id == agent.id, tasks.c.cli != "command"))
+        return "waking" if is_cli else "queued"
     if found == "finished" and own[0].can_wake:
         return "waking"
     return "now" if found == "active" else "queued"
+
+
+def tell_of_absence(call: Call, agent: Row, sender_ids: Collection[str | None]) -> None:
+    """Nobody should wait on a task that has stopped."""
+    if agent.task_state in AWAY:
+        text = f"{agent.alias} stopped ({AWAY[agent.task_state]}). Your messages wait for whoever takes it up."
+        messages.notify(call, list(filter(None, sender_ids)), text, topic=f"away:{agent.id}")

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from typing_extensions import TypedDict
 
-from beespace.errors import Forbidden
+from beespace.errors import Forbidden, Refused
 from beespace.hub import agents, claims, escalations, messages, reservations, sessions, touches, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
@@ -32,6 +32,12 @@ def retire(call: Call, request: Retire) -> Retired:
     agent = agents.find(call, request.alias)
     if call.caller.kind is Kind.AGENT and agent.id != call.agent.id:
         raise Forbidden(f"Only {agent.alias} or a person can retire {agent.alias}. Ask with `beespace escalate`.")
+    if agent.task_state:
+        raise Refused(f"{agent.alias} is a task. `beespace task remove {agent.alias}` saves its work and retires it.")
+    return dismiss(call, agent)
+
+
+def dismiss(call: Call, agent: Row) -> Retired:
     issue_ids = claims.held_by(call, agent.id)
     for issue_id in issue_ids:
         lifecycle.hand_back(call, issue_id, agent)

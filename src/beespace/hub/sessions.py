@@ -11,7 +11,7 @@ from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY, SECOND
 from beespace.hub.fields import Name
 from beespace.hub.operation import AGENTS, OWNERS, Nothing, NotYet, Request, operation
-from beespace.hub.store.schema import agents, deliveries, sessions
+from beespace.hub.store.schema import agents, deliveries, sessions, tasks
 
 _FIND = sa.select(sessions).where(sessions.c.agent_id == sa.bindparam("agent"), sessions.c.id == sa.bindparam("id"))
 _WORTH_WAKING = (
@@ -52,6 +52,8 @@ def begin(
         woken_seq=0,
         updated_at=call.now,
     )
+    if call.agent.task_state:
+        call.change(tasks.update().filter_by(agent_id=call.agent.id).values(has_session=True))
     call.emit("session_started", cli=cli)
     session = find(call, call.agent.id, session_id)
     assert session
@@ -74,9 +76,9 @@ def end(call: Call, session: Row) -> None:
     agent = _reconsider(call, session.agent_id)
     call.emit("session_ended", alias=agent.alias, cli=session.cli)
     if not presence.live_sessions(call, agent.id):
-        call.change(
-            agents.update().filter_by(id=agent.id).values(abandons_at=call.now + call.tuning.grace_seconds * SECOND)
-        )
+        if not agent.task_state:  # A task outlives its sessions.
+            abandons_at = call.now + call.tuning.grace_seconds * SECOND
+            call.change(agents.update().filter_by(id=agent.id).values(abandons_at=abandons_at))
         for wait in waits.current(call):
             if wait.agent_id == agent.id:
                 waits.end(call, wait)
@@ -90,7 +92,7 @@ def free_agent(call: Call, agent: Row) -> None:
 def _reconsider(call: Call, agent_id: str) -> Row:
     agent = call.db.execute(sa.select(agents).filter_by(id=agent_id)).one()
     is_busy = any(row.process and row.state != "finished" for row in presence.live_sessions(call, agent_id))
-    if is_busy != agent.is_busy:
+    if is_busy != agent.is_busy and not agent.task_state:
         reservations.renew(call, agent)
         call.change(agents.update().filter_by(id=agent_id).values(is_busy=is_busy))
     call.wake(agent_id)
@@ -169,11 +171,14 @@ def await_question(call: Call, request: Waker) -> bool | None:
     raise NotYet(call.now + DAY, None)
 
 
-def _due(call: Call, session: Row) -> int | None:
-    if session.state != "finished":
-        return None
-    row = call.row(_WORTH_WAKING, agent=session.agent_id, after=session.woken_seq)
+def waking_message(call: Call, agent_id: str, after: int) -> int | None:
+    """The latest that is worth a turn, if there is one."""
+    row = call.row(_WORTH_WAKING, agent=agent_id, after=after)
     return row.seq if row else None
+
+
+def _due(call: Call, session: Row) -> int | None:
+    return waking_message(call, session.agent_id, session.woken_seq) if session.state == "finished" else None
 
 
 def _on_this_machine(call: Call) -> list[Row]:

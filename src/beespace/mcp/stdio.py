@@ -1,18 +1,15 @@
 """`beespace mcp`: the tools on stdio, as the agent of the workspace that it was started in."""
 
-import json
 import os
-import sys
 from functools import partial
 from typing import Any
 
 import anyio
 from mcp.server.stdio import stdio_server
 
-from beespace.beads import database, following
-from beespace.client import credentials, paths, untrusted, workspace
+from beespace.beads import database, following, on_behalf
+from beespace.client import credentials, paths, workspace
 from beespace.client.connection import Connection
-from beespace.errors import BeespaceError
 from beespace.mcp.link import Link
 from beespace.mcp.server import Context, create_server
 
@@ -42,29 +39,7 @@ class WorkspaceLink(Link):
         return [paths.from_root(self._agent.root, ".", text) for text in typed]
 
     async def _through_bd(self, line: list[str]) -> Any:
-        """In a process of its own, as the wrapper gives bd its stdin and stdout."""
-        # Some CLIs keep from us the variables by which bd finds its server.
-        known = {
-            name: value for kept in database.enlisted(self._agent.repo_id) for name, value in kept.variables.items()
-        }
-        own = {"BEESPACE_AGENT": self._agent.id, "BEESPACE_NO_NEWS": "1", "BD_JSON_ENVELOPE": "0"}
-        done = await anyio.run_process(
-            [sys.executable, "-P", "-m", "beespace", "issue", "--json", *line],
-            cwd=self._agent.root,
-            env=known | dict(os.environ) | own,
-            input=b"\n",
-            check=False,
-        )
-        try:
-            answer = json.loads(done.stdout)
-        except ValueError:
-            answer = None
-        if isinstance(answer, dict) and isinstance(answer.get("error"), dict):
-            raise BeespaceError(answer["error"]["message"])
-        if done.returncode or answer is None or (line[0] not in ("ready", "list") and not answer):
-            raise BeespaceError(
-                untrusted.quote("bd failed", (done.stderr + done.stdout).decode(errors="replace")[:1000])
-            )
+        answer = await anyio.to_thread.run_sync(on_behalf.run, self._agent, line)
         if line[0] == "ready":
             return [issue for issue in await self.call("issue.ready", limit=100) if "abandoned_by" in issue] + answer
         return answer

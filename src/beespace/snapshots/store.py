@@ -40,6 +40,7 @@ def run(
     umask: int = 0o077,
 ) -> subprocess.CompletedProcess[bytes]:
     """git, with a deadline for it and all that it starts."""
+    git.refuse_pods(directory)
     command = ["git", "-C", str(directory), *SAFE, *arguments]
     environment = git.environment() | _IDENTITY | _QUIET | dict(variables or {})
     pipe = subprocess.PIPE
@@ -68,14 +69,18 @@ def fields(output: str) -> list[str]:
 
 
 class Store:
-    def __init__(self, repo_id: str) -> None:
+    def __init__(self, repo_id: str, folder: str = "repos") -> None:
         self.repo_id = repo_id
-        self.path = home.path("repos", f"{repo_id}.git")
+        self.path = home.path(folder, f"{repo_id}.git")
         self._imported: set[str] = set()
 
     @classmethod
     def all(cls) -> list["Store"]:
         return [cls(path.stem) for path in sorted(home.path("repos").glob("*.git"))]
+
+    def history(self) -> "Store":
+        """What tasks' clones borrow from. It has only commits to start from, so nobody's uncommitted work."""
+        return Store(self.repo_id, "history")
 
     def git(
         self, *arguments: str, stdin: str = "", variables: Mapping[str, str] | None = None, seconds: float = _SECONDS

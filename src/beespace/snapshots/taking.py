@@ -21,10 +21,15 @@ def take(store: Store, agent: Agent) -> Snapshot:
         for place, parent in enumerate(parents):
             store.bring(root, parent, f"refs/imported/workspaces/{agent.id}-{place}")
 
-    store.create(like=root)
+    store.create(like=agent.at_source().root)
     with store.in_use(), home.locked(f"{agent.id}-snapshot"):
         last = next(iter(catalogue.listing(store, agent.id, most=1)), None)
-        branch, parents, tree, omitted, is_unsettled = reading.read(root, store.path / f"index-{agent.id}", bring)
+        if agent.in_pod:
+            from beespace.snapshots import confined
+
+            branch, parents, tree, omitted, is_unsettled = confined.read(store, agent, last)
+        else:
+            branch, parents, tree, omitted, is_unsettled = reading.read(root, store.path / f"index-{agent.id}", bring)
         now = (tree, parents, omitted, is_unsettled, agent.alias, branch)
         if last and (last.tree, last.parents, last.omitted, last.is_unsettled, last.alias, last.branch) == now:
             return last

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from beespace.client.project_file import ProjectFile
 from beespace.conflicts import branches, changes
 from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
 from beespace.errors import BeespaceError
-from beespace.snapshots import catalogue, reading
+from beespace.snapshots import catalogue, reading, sharing
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 
@@ -25,13 +24,12 @@ _MOST_PATHS = 50
 _MOST_TOUCHED = 500
 _MOST_PAIRS = 2000
 _MOST_QUOTED = 60
-# The text of these stays out of the hub.
-_LOOKS_SECRET = re.compile(r"(^|/)(\.env|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc)|secret|credential|\.(pem|key)$", re.I)
 
 
 class Checker:
     def __init__(self, store: Store, connect: Callable[[], Connection]) -> None:
         self._store = store
+        self._history = store.history()
         self._connect = connect
         self._trials = Trials(store)
         self._generation = 0
@@ -110,9 +108,8 @@ class Checker:
         # A commit on the base branch can be heard of in its workspace first, and must not pass for that agent's work.
         earlier, self._heads = self._heads, {(snapshot.head, snapshot.branch) for snapshot in snapshots.values()}
         if refs_moved or self._base is None or earlier != self._heads:
-            self._gather(
-                [agent for agent in agents if (agent.root / ".git").exists()] or agents, unknown, fetches=fetches
-            )
+            sources = [agent.at_source() for agent in sorted(agents, key=lambda agent: not agent.task_id)]
+            self._gather([a for a in sources if (a.root / ".git").exists()] or sources, unknown, fetches=fetches)
         assert self._base
 
         sides = []
@@ -123,7 +120,8 @@ class Checker:
                 )
             else:
                 sides.append(Side(agent.id, snapshot.commit, snapshot.tree, tuple(snapshot.parents)))
-        checked_out = {f"branch:{reading.branch_at(Path(agent.git_dir))}" for agent in agents if agent.root.exists()}
+        present = [agent for agent in agents if agent.root.exists()]
+        checked_out = {f"branch:{a.alias if a.task_id else reading.branch_at(Path(a.git_dir))}" for a in present}
         outcome = self._trials.check(
             self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
         )
@@ -153,10 +151,12 @@ class Checker:
         )
         if self._base is None:
             raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
+        if self._history.path.exists():  # A task that is told to rebase must be able to fetch the base.
+            self._history.bring(self._store.path, self._base.commit, f"refs/heads/{base}")
 
 
 def _conflict(pair: tuple[str, str], verdict: Verdict, *, quotes: bool) -> dict[str, Any]:
-    quoted = [path for path in verdict.excerpts if quotes and not _LOOKS_SECRET.search(path)][:3]
+    quoted = [path for path in verdict.excerpts if quotes and not sharing.looks_secret(path)][:3]
     files = [
         {
             "path": _text(path),

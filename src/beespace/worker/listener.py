@@ -1,8 +1,6 @@
 """Follows one project's events, and does on this machine what they call for."""
 
-import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -15,9 +13,8 @@ from beespace.client.credentials import Agent
 from beespace.errors import NotFound, Unauthorized
 from beespace.protocol import PLUMBING_EVENTS
 from beespace.worker import calling
+from beespace.worker.chore import Chore
 from beespace.worker.scout import Scout
-
-log = logging.getLogger(__name__)
 
 _POLICY_EVENTS = ("policy_changed", "agent_joined", "agent_changed")
 _NO_CHANGE_TO_ISSUES = (
@@ -29,27 +26,9 @@ _NO_CHANGE_TO_ISSUES = (
     "released",
     "conflict_found",
     "conflict_resolved",
+    "task_changed",
     *PLUMBING_EVENTS,
 )
-
-
-class Chore:
-    """Work that is done at the start and whenever it falls due again, never using more than a tenth of the time."""
-
-    def __init__(self, name: str, work: Callable[[], None], stopping: threading.Event) -> None:
-        self.due = threading.Event()
-        self.due.set()
-        threading.Thread(target=self._run, args=(work, stopping), name=name, daemon=True).start()
-
-    def _run(self, work: Callable[[], None], stopping: threading.Event) -> None:
-        while self.due.wait() and not stopping.is_set():
-            self.due.clear()
-            started = time.monotonic()
-            try:
-                work()
-            except Exception as error:
-                log.warning("Cannot %s: %s", threading.current_thread().name, error)
-            stopping.wait(min(9 * (time.monotonic() - started), 10))
 
 
 class Listener:
@@ -132,6 +111,7 @@ class Listener:
             self._answer(request)
 
     def _do_all(self) -> None:
+        self._on_event(self._project_id, "connected")
         for chore in (self._issues, self._policy, self._calls, self._roll, self._waking, self._missed):
             chore.due.set()
 

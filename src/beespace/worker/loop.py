@@ -12,6 +12,8 @@ from beespace.beads import database, following, jsonl
 from beespace.client import credentials, git
 from beespace.client.credentials import Agent
 from beespace.worker.bd_follower import BdFollower
+from beespace.worker.chore import Chore
+from beespace.worker.foreman import Foreman
 from beespace.worker.listener import Listener
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,10 @@ class Worker:
         self._faults: dict[str, str] = {}
         self._listeners: dict[str, Listener] = {}
         self._bd = BdFollower(url, self._stopping)
+        foreman = Foreman(url)
+        self._tasks = Chore(
+            "mind the tasks", lambda: foreman.mind(list(self._listeners)), self._stopping, is_urgent=True
+        )
 
     def run(self) -> None:
         threading.Thread(target=self._bd.run, name="bd", daemon=True).start()
@@ -43,7 +49,7 @@ class Worker:
             slept, lead = round(_clock_lead() - lead), _clock_lead()
             for project_id, listener in self._listeners.items():
                 self._attempt(project_id, partial(listener.check_sessions, slept if slept > 5 else 0))
-            for agent in self._agents:
+            for agent in (agent for agent in self._agents if not agent.task_id):
                 self._attempt(agent.path, partial(self._look_at, agent))
             self._stopping.wait(ROUND_SECONDS)
 
@@ -52,6 +58,13 @@ class Worker:
         self._bd.end_bd()
         for listener in list(self._listeners.values()):
             listener.end()
+
+    def _hear(self, project_id: str, kind: str) -> None:
+        if kind not in ("connected", "task_output"):
+            self._bd.note_activity(project_id, kind)
+        may_wake = kind in ("chat_sent", "mail_sent") and any(agent.task_id for agent in self._agents)
+        if may_wake or kind in ("connected", "task_changed", "task_stopping"):
+            self._tasks.due.set()
 
     def _attempt(self, subject: str, work: Callable[[], None]) -> None:
         """One broken workspace holds up no other, and fills no log."""
@@ -73,8 +86,9 @@ class Worker:
                 self._listeners.pop(project_id).end()
             for project_id in wanted:
                 if project_id not in self._listeners:
-                    self._listeners[project_id] = Listener(project_id, self._url, self._bd.note_activity)
+                    self._listeners[project_id] = Listener(project_id, self._url, self._hear)
                 self._listeners[project_id].serve([agent for agent in self._agents if agent.project_id == project_id])
+            self._tasks.due.set()
 
     def _look_at(self, agent: Agent) -> None:
         traces, seen = self._traces.get(agent.id, ([], None))

@@ -146,7 +146,7 @@ class Scout:
         snapshot, problem, layout = workspace.snapshot, None, workspace.layout
         try:
             snapshot = taking.take(self._store, workspace.agent)
-            layout = watching.survey(workspace.agent.root) if surveys else layout
+            layout = watching.survey(workspace.agent) if surveys else layout
         except Exception as error:
             problem = str(error)
             workspace.is_reshaped = True

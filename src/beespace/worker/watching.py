@@ -5,13 +5,13 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import watchfiles
 
 from beespace.client import git
-from beespace.snapshots import reading
+from beespace.client.credentials import Agent
+from beespace.snapshots import confined, reading
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +39,10 @@ class Heard(NamedTuple):
     refs: bool
 
 
-def survey(root: Path) -> Layout:
-    place = git.checkout(root)
-    ignored = {f"{root}/{path}" for path in reading.ignored(root)}
+def survey(agent: Agent) -> Layout:
+    root = agent.root
+    place = git.Checkout(root, root / ".git", root / ".git") if agent.in_pod else git.checkout(root)
+    ignored = {f"{root}/{path}" for path in (confined.ignored(agent) if agent.in_pod else reading.ignored(root))}
     state = [
         str(folder) for folder in (place.git_dir, place.git_dir / "logs", place.common_dir / "info") if folder.is_dir()
     ]

@@ -13,6 +13,8 @@ from beespace.hub.fields import Name
 from beespace.hub.messages import IS_OWED
 from beespace.hub.operation import PEOPLE, Nothing, Request, operation
 from beespace.hub.store.schema import agents, deliveries, events, issues, messages
+from beespace.hub.tasks import control
+from beespace.hub.tasks.record import Task
 
 ACK_OVERDUE_AFTER = 15 * MINUTE
 
@@ -27,6 +29,8 @@ class Needs(TypedDict):
     escalations: list[escalations.Escalation]
     # At a permission prompt, rate-limited, or gone with a claim.
     stuck: list[overview.Member]
+    # Those that failed, or were paused by no person.
+    tasks: list[Task]
     # BLOCKED mail that nobody has acknowledged, and other acknowledgements that are overdue.
     unanswered: list[mail.Tracked]
     # Issues that one of the agents set to blocked.
@@ -41,11 +45,16 @@ def needs(call: Call, request: Asking) -> Needs:
     stuck = [
         m for m in team if m["state"] in ("needs_permission", "rate_limited") or (m["state"] == "gone" and m["claims"])
     ]
+    stuck = [member for member in stuck if not member["is_task"]]
+    stopped = [task for task in control.listing(call, Nothing()) if task["cause"] not in (None, "person")]
     if request.issue:
+        stopped = [task for task in stopped if task["issue_id"] == request.issue]
         asked = [item for item in asked if item["issue_id"] == request.issue]
         stuck = [member for member in stuck if request.issue in member["claims"]]
-        total = len(asked) + len(stuck)
-        return Needs(total=total, escalations=asked, stuck=stuck, unanswered=[], blocked=[], conflicts=[])
+        total = len(asked) + len(stuck) + len(stopped)
+        return Needs(
+            total=total, escalations=asked, stuck=stuck, tasks=stopped, unanswered=[], blocked=[], conflicts=[]
+        )
     owed = (
         sa.select(deliveries.c.seq)
         .where(deliveries.c.project_id == call.project_id, IS_OWED)
@@ -57,9 +66,10 @@ def needs(call: Call, request: Asking) -> Needs:
     blocked = _blocked(call, {member["alias"].lower() for member in team})
     clashes = [conflict for conflict in conflicts.listing(call, Nothing())["conflicts"] if not conflict["muted"]]
     return Needs(
-        total=len(asked) + len(stuck) + late_count + len(blocked) + len(clashes),
+        total=len(asked) + len(stuck) + len(stopped) + late_count + len(blocked) + len(clashes),
         escalations=asked[: request.most],
         stuck=stuck[: request.most],
+        tasks=stopped[: request.most],
         unanswered=mail.track(call, call.rows(late.order_by(messages.c.seq.desc()).limit(request.most))),
         blocked=blocked[: request.most],
         conflicts=clashes[: request.most],

@@ -49,6 +49,8 @@ orgs = Table(
     metadata,
     _key("id"),
     Column("name", Key, nullable=False, unique=True),
+    # If so, its tasks get neither the hive tools nor the hooks.
+    Column("is_uncoordinated", Boolean),
     _required("created_at", Time),
 )
 
@@ -119,6 +121,8 @@ agents = Table(
     _required("is_busy", Boolean),
     # When the grace ends that began as its last process ended. Any sign of life clears it.
     Column("abandons_at", Time),
+    # For a task's agent: the task's state, or `rate_limited`.
+    Column("task_state", Text),
     Column("retired_at", Time),
     _partial("agents_one_per_alias", "project_id", "alias_key", where="retired_at IS NULL", unique=True),
 )
@@ -467,6 +471,54 @@ relayed_comments = Table(
     _link("repo_id", "repos"),
     _required("issue_id", Key),
     _required("author", Text),
+    _required("text", Text),
+    _required("created_at", Time),
+)
+
+
+tasks = Table(
+    "tasks",
+    metadata,
+    _key("project_id"),
+    _key("id"),
+    _link("agent_id", "agents", unique=True),
+    _required("prompt", Text),
+    Column("issue_id", Key),
+    Column("pipeline", Text),
+    _required("stages", Text),
+    _required("stage", Integer),
+    _required("cli", Text),
+    Column("model", Text),
+    _required("fallback", Text),
+    # The CLIs that have met a rate limit since it last got anywhere.
+    _required("limited", Text),
+    _required("deadline_seconds", Integer),
+    Column("in_pod", Boolean),
+    _required("state", Text),
+    Column("wanted", Text),
+    Column("reason", Text),
+    Column("cause", Text),
+    _required("turn", Integer),
+    _required("opening", Text),
+    Column("note", Text),
+    # Whether a hook has fired in this turn.
+    Column("has_session", Boolean),
+    _required("wakes", Integer),
+    _required("woken_seq", BigInteger),
+    Column("last_cli", Text),
+    Column("last_words", Text),
+    Column("diff", Text),
+    _required("created_at", Time),
+    Column("started_at", Time),
+    Column("ended_at", Time),
+)
+
+task_logs = Table(
+    "task_logs",
+    metadata,
+    _key("project_id"),
+    _key("task_id"),
+    Column("seq", BigInteger, primary_key=True),
     _required("text", Text),
     _required("created_at", Time),
 )

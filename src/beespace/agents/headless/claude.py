@@ -1,0 +1,80 @@
+"""Claude Code, headless."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from beespace.agents.claude import VENDOR
+from beespace.agents.headless import STAND_IN_KEY, Headless, Launch, Turn, merged, text_of
+from beespace.agents.vendor import Event
+from beespace.pods.pod import Order
+
+_QUIET = dict.fromkeys(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1")
+
+
+class Claude(Headless):
+    name = "claude"
+    key_variable, key_header = "ANTHROPIC_API_KEY", "x-api-key"
+    url_variable, url = "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+    routes = r"POST /v1/messages(/count_tokens)?|GET /v1/models"
+    login_files = (".claude/.credentials.json",)
+    login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
+    login_hosts = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com")
+
+    def order(self, launch: Launch) -> Order:
+        # These outrank the repo's settings. The pod is the sandbox; without one, Claude's own confines the shell.
+        settings: dict[str, Any] = {"sandbox": {"enabled": False}}
+        if not launch.in_pod:
+            settings["sandbox"] = {"enabled": True, "autoAllowBashIfSandboxed": True, "allowUnsandboxedCommands": False}
+        servers = {}
+        if launch.launcher:
+            settings = merged(settings | {"disableAllHooks": False}, VENDOR.hook_settings(launch.launcher))
+            servers["beespace"] = VENDOR.server(launch.launcher)
+        arguments = [
+            *("claude", "-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
+            *("--mcp-config", json.dumps({"mcpServers": servers}), "--strict-mcp-config"),
+            *("--allowedTools", "mcp__beespace"),
+            *("--permission-mode", "bypassPermissions" if launch.in_pod else "acceptEdits"),
+            *[f"--model={launch.model}"] * bool(launch.model),
+            *[f"--resume={launch.session}"] * bool(launch.session),
+        ]
+        way = {self.url_variable: launch.gateway_url, self.key_variable: STAND_IN_KEY} if launch.gateway_url else {}
+        return Order(arguments, (_QUIET if launch.in_pod else {}) | way)
+
+    def follow(self, event: Event, turn: Turn) -> Iterator[str]:
+        kind = event.get("subtype") if event["type"] == "system" else event["type"]
+        if kind == "init":
+            turn.session = event["session_id"]
+        elif kind == "api_retry":
+            yield f"The API answered {event.get('error_status') or event.get('error')}. Trying again."
+        elif kind == "assistant" and not event.get("error") and not event.get("parent_tool_use_id"):
+            for block in event["message"]["content"]:
+                if block["type"] == "text":
+                    yield turn.say(block["text"])
+                elif block["type"] == "tool_use":
+                    yield turn.act(block["name"].removeprefix("mcp__beespace__"), block["input"])
+        elif kind == "user":
+            failed = (
+                block for block in event["message"]["content"] if isinstance(block, dict) and block.get("is_error")
+            )
+            yield from (f"  failed: {text_of(block['content'])[:300]}" for block in failed)
+        elif kind == "result":
+            turn.has_finished = not event.get("is_error")
+            turn.error = (
+                "" if turn.has_finished else str(event.get("result") or event.get("errors") or event["subtype"])
+            )
+            turn.is_rate_limited = event.get("api_error_status") == 429
+            turn.was_refused = bool(event.get("permission_denials"))
+
+    def spoken(self, entry: Event) -> tuple[str, str] | None:
+        if any(entry.get(mark) for mark in ("isMeta", "isSidechain", "isApiErrorMessage", "isCompactSummary")):
+            return None
+        if entry["type"] not in ("user", "assistant"):
+            return None
+        text = text_of(entry["message"]["content"])
+        if entry["type"] == "user":  # A slash command and its output are filed as the user's too.
+            return None if text.startswith(("<command-", "<local-command-", "[Request interrupted")) else ("user", text)
+        return "agent", text
+
+
+HEADLESS = Claude()

@@ -1,0 +1,147 @@
+"""task run and pipeline run."""
+
+import os
+from typing import Any
+
+import click
+
+from beespace import settings
+from beespace.agents import vendor as vendors
+from beespace.cli import inputs, kit, tasks
+from beespace.cli.session import Session
+from beespace.client import credentials, project_file
+from beespace.errors import BeespaceError, NotFound, Refused, Unavailable
+from beespace.tasks import quarters, tickets
+
+
+def _clis(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [click.Choice(vendors.NAMES).convert(name, option, context) for name in inputs.names(values)]
+
+
+_common = kit.options(
+    click.argument("prompt", required=False),
+    click.option("--issue", metavar="ID", help="Claim this issue and work on it."),
+    click.option("--fallback", multiple=True, callback=_clis, metavar="CLI,…", help="Who goes on after a rate limit."),
+    click.option("--deadline", type=inputs.Duration("m"), help="For each turn. Default: 2h."),
+    click.option("--from", "start", default="HEAD", metavar="COMMIT", help="Where its branch starts. Default: HEAD."),
+    click.option("--pod/--no-pod", "in_pod", default=None, help="With no pod it runs as you, in its CLI's sandbox."),
+    click.option("--remember", is_flag=True, help="Make this choice of --pod or --no-pod the default."),
+    tasks.wait_option,
+)
+
+
+@kit.command("run")
+@_common
+@click.option("--agent", type=click.Choice(vendors.NAMES), help="Default: the first that is ready to run.")
+@click.option("--command", metavar="LINE", help="Run this shell line instead. It gets the brief on stdin.")
+@click.option("--role", help="Default: developer.")
+@click.option("--model", help="Default: the CLI's own.")
+def run(
+    session: Session, agent: str | None, command: str | None, role: str | None, model: str | None, **wishes: Any
+) -> None:
+    """Launch an agent on a branch of its own. Only a person can."""
+    if command is not None and (agent or not command.strip()):
+        raise click.UsageError("Give --agent, or --command with a shell line.")
+    if not (wishes["prompt"] or wishes["issue"]):
+        raise click.UsageError("Give a PROMPT, or --issue ID.")
+    _launch(session, [{"agent": agent, "command": command, "role": role, "model": model}], None, **wishes)
+
+
+@click.group(cls=kit.Group)
+def pipeline() -> None:
+    """Run the stages that beespace.toml names, in order, on one branch."""
+
+
+@pipeline.command("run")
+@click.argument("name")
+@_common
+def run_pipeline(session: Session, name: str, **wishes: Any) -> None:
+    """Start a pipeline. It is a task, so `beespace task` shows, pauses and resumes it."""
+    known = project_file.load(session.agent).pipelines
+    if name not in known:
+        raise NotFound(
+            f"{project_file.NAME} on the base branch has no pipeline '{name}'. It has: {', '.join(known) or 'none'}.",
+            code="unknown_pipeline",
+        )
+    _launch(session, known[name], name, **wishes)
+
+
+@pipeline.command("list")
+def list_pipelines(session: Session) -> None:
+    """List the pipelines and their stages."""
+    known = project_file.load(session.agent).pipelines
+    lines = [f"{name}: {' → '.join(stage['name'] for stage in stages)}" for name, stages in known.items()]
+    session.show(dict(known), lambda: lines, f"{project_file.NAME} on the base branch has no pipeline.")
+
+
+def _launch(
+    session: Session,
+    stages: list[dict[str, Any]],
+    pipeline: str | None,
+    *,
+    prompt: str | None,
+    issue: str | None,
+    fallback: list[str],
+    deadline: float | None,
+    start: str,
+    in_pod: bool | None,
+    remember: bool,
+    wait: bool,
+) -> None:
+    source = session.agent = session.resident
+    hub = credentials.as_person(source.project_id, "start a task")
+    if remember and in_pod is None:
+        raise click.UsageError("--remember goes with --pod or --no-pod.")
+    in_pod = settings.load().pods if in_pod is None else in_pod
+    if in_pod:
+        quarters.check_pods()
+    environment = tickets.environment_here(in_pod=in_pod)
+    stages = [stage | {"agent": _agent_for(stage, environment, in_pod)} for stage in stages]
+    for name in {*fallback, *(stage["agent"] for stage in stages)} - {"command"}:
+        quarters.check_cli(name, environment, in_pod=in_pod)
+    commands = [stage.get("command") for stage in stages]
+    from_file = [project_file.load(source).setup, *(commands if pipeline else [])]
+    if not in_pod and (
+        line := next((c for c in from_file if c and not project_file.is_approved(source.repo_id, c)), None)
+    ):
+        raise Refused(
+            f"With no pod, {line!r} from {project_file.NAME} needs `beespace approve` first.", code="unapproved"
+        )
+    if issue:
+        session.catch_up()
+
+    task_id = os.urandom(3).hex()
+    tickets.save(task_id, tickets.issue(source, start, in_pod, commands, environment))
+    try:
+        task = hub.call(
+            "task.create",
+            id=task_id,
+            repo_id=source.repo_id,
+            prompt=prompt and inputs.text(prompt),
+            issue=issue,
+            stages=[{name: value for name, value in stage.items() if value} for stage in stages],
+            pipeline=pipeline,
+            fallback=fallback,
+            deadline_seconds=None if deadline is None else round(deadline),
+        )
+    except BeespaceError as error:
+        if not isinstance(error, Unavailable):  # Then it may have been made after all.
+            tickets.discard(task_id)
+        raise
+    if remember:
+        settings.remember("pods", in_pod)
+    tickets.remember_surroundings()
+    tasks.conclude(session, hub, task, wait=wait)
+
+
+def _agent_for(stage: dict[str, Any], environment: dict[str, str], in_pod: bool) -> str:
+    if stage.get("command") or stage.get("agent"):
+        return "command" if stage.get("command") else str(stage["agent"])
+    refusals = []
+    for name in vendors.NAMES:
+        try:
+            quarters.check_cli(name, environment, in_pod=in_pod)
+            return name
+        except BeespaceError as error:
+            refusals.append(error)
+    raise min(refusals, key=lambda error: error.code == "no_cli")

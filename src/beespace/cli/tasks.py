@@ -1,0 +1,243 @@
+"""Following and steering tasks, and handoff."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from beespace.agents import vendor as vendors
+from beespace.cli import inputs, kit, people
+from beespace.cli.session import Session
+from beespace.cli.workspaces import forget_retired
+from beespace.client import credentials, layout, untrusted, workspace
+from beespace.client.connection import Connection
+from beespace.errors import BeespaceError, Refused
+from beespace.tasks import brief, clones, quarters, runner, tickets
+
+Record = dict[str, Any]
+
+wait_option = click.option("--wait", is_flag=True, help="Show its log until it stops. Exit 1 unless it is done.")
+_one = kit.options(click.argument("task_id", metavar="ID"), people.project_option)
+
+
+@click.group(cls=kit.Group, lazy={"run": "launching:run"}, default="list")
+def task() -> None:
+    """Launch agents in pods, follow them, and hand their work on."""
+
+
+@task.command("list")
+@people.project_option
+def list_tasks(session: Session, project: str | None) -> None:
+    """List the project's tasks."""
+    found = _reader(session, project).call("task.list")
+    rows = [
+        (t["id"], _state(t), t["agent"], layout.ago(t["created_at"]), t["issue_id"], runner.title(t)) for t in found
+    ]
+    session.show(found, lambda: layout.table(rows), "There is no task. Start one with `beespace task run PROMPT`.")
+
+
+@task.command()
+@_one
+def show(session: Session, task_id: str, project: str | None) -> None:
+    """Show a task's state, and its agent's last words."""
+    found = _reader(session, project).call("task.show", id=task_id)
+
+    def lines() -> Iterator[str]:
+        yield _summary(found)
+        stages = [f"[{s['name']}]" if at == found["stage"] else s["name"] for at, s in enumerate(found["stages"])]
+        facts = {
+            "agent": found["agent"] + {True: ", in a pod", False: ", with no pod", None: ""}[found["in_pod"]],
+            "fallback": ", ".join(found["fallback"]),
+            "issue": found["issue_id"],
+            "stages": found["pipeline"] and " → ".join(stages),
+            "prompt": found["prompt"][:300],
+        }
+        yield from layout.table(((name, value) for name, value in facts.items() if value), "  ")
+        if found["last_words"]:
+            yield untrusted.quote(f"last words of {found['last_agent']}", found["last_words"])
+
+    session.show(found, lines)
+
+
+@task.command()
+@_one
+@click.option("--follow", "-f", is_flag=True, help="Go on until it stops.")
+def logs(session: Session, task_id: str, project: str | None, follow: bool) -> None:
+    """Show what a task has said and done, and what its pod was refused."""
+    texts = _log(_reader(session, project), task_id, 0, follow=follow)
+    if session.as_json or credentials.is_beneath_agent_cli():
+        text = "".join(texts)
+        session.show({"log": text}, text, quoting="a task's log")
+    else:
+        for text in texts:
+            print(untrusted.harmless(text), end="", flush=True)
+
+
+@task.command("brief")
+@_one
+def show_brief(session: Session, task_id: str, project: str | None) -> None:
+    """Print what another agent would be told to take a task over."""
+    hub = _reader(session, project)
+    found = hub.call("task.show", id=task_id)
+    ticket = tickets.load(found["id"])
+    text = brief.of_task(hub, found, credentials.load(found["workspace_id"]), ticket.start if ticket else None)
+    session.show({"id": found["id"], "brief": text}, text)
+
+
+@task.command()
+@_one
+def pause(session: Session, task_id: str, project: str | None) -> None:
+    """Stop a task's CLI. Its pod, work, claims and reservations stay."""
+    hub = people.as_person(session, project, "pause a task")
+    found = _at_rest(hub, hub.call("task.pause", id=task_id))
+    session.show(found, _summary(found))
+
+
+@task.command()
+@_one
+def cancel(session: Session, task_id: str, project: str | None) -> None:
+    """End a task and free what it holds. Its work is saved on its branch."""
+    hub = people.as_person(session, project, "cancel a task")
+    found = _at_rest(hub, hub.call("task.cancel", id=task_id))
+    session.show(found, _summary(found))
+
+
+@task.command()
+@_one
+@click.argument("note", required=False)
+@click.option("--agent", type=click.Choice(vendors.NAMES), help="Hand it to this CLI. Default: the one that had it.")
+@click.option("--model", help="Default: as before, or the new CLI's own.")
+@wait_option
+def resume(
+    session: Session,
+    task_id: str,
+    project: str | None,
+    note: str | None,
+    agent: str | None,
+    model: str | None,
+    wait: bool,
+) -> None:
+    """Go on with a task that has stopped, perhaps with a NOTE of what to do."""
+    hub = people.as_person(session, project, "resume a task")
+    found = hub.call("task.show", id=task_id)
+    if ticket := tickets.load(found["id"]):
+        environment = ticket.environment | tickets.environment_here(in_pod=ticket.in_pod)
+        if (cli := agent or found["agent"]) != "command":
+            quarters.check_cli(cli, environment, in_pod=ticket.in_pod)
+        tickets.save(found["id"], ticket._replace(environment=environment))
+    tickets.remember_surroundings()
+    before = hub.call("task.logs", id=found["id"], limit=1)["chunks"]
+    resumed = hub.call("task.resume", id=found["id"], agent=agent, model=model, note=note and inputs.text(note))
+    conclude(session, hub, resumed, wait=wait, after=before[0]["seq"] if before else 0)
+
+
+@task.command()
+@click.argument("task_ids", metavar="ID...", nargs=-1, required=True)
+@people.project_option
+@click.option("--discard", is_flag=True, help="Remove it even if its work can't be saved.")
+def remove(session: Session, task_ids: Sequence[str], project: str | None, discard: bool) -> None:
+    """Save a task's work on its branch, then delete its clone and log and retire its agent."""
+    hub = people.as_person(session, project, "remove a task")
+    found = list({task["id"]: task for task in (hub.call("task.show", id=text) for text in task_ids)}.values())
+    for task in found:
+        if task["state"] in ("queued", "running"):
+            raise Refused(
+                f"Task {task['id']} is {task['state']}. Cancel it first: beespace task cancel {task['id']}",
+                code="running",
+            )
+        if problem := _save(session, task):
+            if not discard:
+                raise Refused(
+                    f"Nothing was removed, because the work of {task['id']} could not be saved: {problem} "
+                    "Mend that, or pass --discard.",
+                    code="unsaved",
+                )
+            session.warn(f"Not saved: {problem}")
+    for task in found:
+        forget_retired(session, hub.call("task.remove", id=task["id"]))
+        if ticket := tickets.load(task["id"]):
+            clones.remove(task["id"], ticket)
+        tickets.discard(task["id"])
+    removed = [{"id": task["id"], "state": "removed", "branch": task["branch"]} for task in found]
+    session.show(
+        removed[0] if len(removed) == 1 else removed, lambda: (f"Removed {t['id']}. Its branch stays." for t in found)
+    )
+
+
+@kit.command()
+@click.argument("alias", required=False)
+def handoff(session: Session, alias: str | None) -> None:
+    """Print the brief with which another agent can take over a workspace. Default: this one."""
+    agent = workspace.named(alias) if alias else session.agent
+    if agent.task_id:
+        raise Refused(f"{agent.alias} is a task. Use `beespace task brief {agent.task_id}`.")
+    text = brief.of_workspace(credentials.as_machine(agent.project_id), agent)
+    session.show({"alias": agent.alias, "brief": text}, text)
+
+
+@kit.command()
+@click.argument("state", type=click.Choice(["on", "off"]), required=False)
+def coordination(session: Session, state: str | None) -> None:
+    """Say whether your org's tasks get the hive tools and hooks. Only a person can."""
+    found = credentials.as_person(None, "switch coordination").call("org.coordinate", on=state and state == "on")
+    session.show(found, f"Coordination is {'on' if found['on'] else 'off'} for tasks.")
+
+
+def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, after: int = 0) -> None:
+    if not wait:
+        return session.show(task, f"{_summary(task)} Follow it: beespace task logs {task['id']} --follow")
+    try:
+        for text in _log(hub, task["id"], after, follow=True):
+            click.echo(untrusted.harmless(text), nl=False, err=True)
+    except KeyboardInterrupt:
+        session.warn(f"It goes on. To stop it: beespace task pause {task['id']}")
+        raise
+    task = hub.call("task.show", id=task["id"])
+    if task["state"] == "done":
+        return session.show(task, _summary(task))
+    # Scripts find the task's fields whichever way it ended.
+    failure = BeespaceError(_summary(task), code=task["state"])
+    session.show(task | failure.as_json(), failure.message)
+    raise click.exceptions.Exit(1)
+
+
+def _reader(session: Session, project: str | None) -> Connection:
+    return credentials.as_machine(people.the_one(people.projects_in_reach(session, project))["id"])
+
+
+def _log(hub: Connection, task_id: str, after: int, *, follow: bool) -> Iterator[str]:
+    while True:
+        page = hub.call("task.logs", id=task_id, after=after, follow=follow)
+        for chunk in page["chunks"]:
+            after = chunk["seq"]
+            yield chunk["text"]
+        if not page["chunks"] and not (follow and page["state"] in ("queued", "running")):
+            return
+
+
+def _at_rest(hub: Connection, task: Record) -> Record:
+    while task["state"] == "running":
+        task = hub.call("task.show", id=task["id"], until_at_rest=True)
+    return task
+
+
+def _save(session: Session, task: Record) -> str | None:
+    """What keeps its work from being saved, if anything."""
+    if (agent := credentials.load(task["workspace_id"])) is None or not agent.root.exists():
+        return None
+    try:
+        published = clones.publish(agent, runner.title(task))
+    except (BeespaceError, OSError) as error:
+        return str(error)
+    if published.warning:
+        session.warn(published.warning)
+    return " ".join(f"{path}: {why}." for path, why in published.snapshot.omitted.items()) or None
+
+
+def _state(task: Record) -> str:
+    return "rate-limited" if (task["state"], task["cause"]) == ("paused", "rate_limit") else str(task["state"])
+
+
+def _summary(task: Record) -> str:
+    state = "has failed" if task["state"] == "failed" else f"is {task['state']}"
+    return f"Task {task['id']} {state}, on the branch {task['branch']}. {task['reason'] or ''}".strip()

@@ -1,0 +1,218 @@
+"""What a person does with tasks. No agent's token can do any of it."""
+
+import json
+import os
+from typing import Annotated, Any, Literal
+
+import sqlalchemy as sa
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beespace.errors import Forbidden, Invalid, Refused
+from beespace.hub import agents, projects, retirement
+from beespace.hub.call import Call, Row
+from beespace.hub.clock import DAY
+from beespace.hub.fields import Body, Name, Role, shaped
+from beespace.hub.issues import lifecycle, table
+from beespace.hub.operation import OWNERS, PEOPLE, Nothing, NotYet, Request, operation
+from beespace.hub.store.schema import machines, orgs, task_logs, tasks
+from beespace.hub.tasks import record
+from beespace.hub.tasks.record import Cli, One, Task, TaskId
+
+Model = Annotated[str, shaped(r"[A-Za-z0-9][\w.:/@\[\]-]{0,199}", "give a model's name, as its CLI spells it")]
+
+GUIDANCE = {
+    "swarm": "Call hive_swarm first, to see who else is at work.",
+    "cells": "Reserve the files that you will change with claim_cell, and release them when you are done.",
+    "board": "Read the interfaces that you need with beesboard_read, and post your own with beesboard_post.",
+    "ask": "Ask with hive_ask before you change what another agent is working on.",
+    "conflicts": "Before you finish, call hive_conflicts and fix your own side of any conflict.",
+    "skills": "Look for a skill that fits the work with honeybox_search.",
+}
+
+
+class Stage(Request):
+    name: Name = "work"
+    agent: Cli | Literal["command"]
+    role: Role = agents.DEFAULT_ROLE
+    prompt: Body | None = None
+    model: Model | None = None
+    command: Body | None = Field(default=None, description="Only to be shown. A worker never runs the hub's text.")
+
+
+class Create(Request):
+    id: TaskId | None = None
+    repo_id: Name
+    prompt: Body | None = None
+    issue: Name | None = None
+    stages: list[Stage] = Field(min_length=1, max_length=20)
+    pipeline: Name | None = None
+    fallback: list[Cli] = Field(default=[], max_length=10)
+    deadline_seconds: int = Field(default=7200, ge=1, le=7 * 86400, description="For each turn.")
+    guidance: list[Literal["swarm", "cells", "board", "ask", "conflicts", "skills"]] = Field(default=[], max_length=6)
+
+
+@operation("task.create", PEOPLE, writes=True)
+def create(call: Call, request: Create) -> Task:
+    """Queue a task on the caller's own machine, with its agent and its claim."""
+    projects.check_repo(call, request.repo_id)
+    _check_owner(call, call.caller.machine_id)
+    if not (request.prompt or request.issue or request.pipeline):
+        raise Invalid("A task needs a prompt or an issue.")
+    task_id, first = request.id or os.urandom(3).hex(), request.stages[0]
+    if call.row(sa.select(tasks.c.id).filter_by(project_id=call.project_id, id=task_id)):
+        raise Refused(f"There has been a task {task_id} before. Try again.")
+    name = f"task-{task_id}"
+    agent = agents.add(call, name, first.role, request.repo_id, path=name, branch=name)
+    issue_id = request.issue and _claim(call.as_agent(agent), request.issue)
+    guidance = [text for key, text in GUIDANCE.items() if key in request.guidance and is_coordinated(call)]
+    call.change(
+        tasks.insert(),
+        project_id=call.project_id,
+        id=task_id,
+        agent_id=agent.id,
+        prompt="\n\n".join(filter(None, [request.prompt, " ".join(guidance)])),
+        issue_id=issue_id,
+        pipeline=request.pipeline,
+        stages=json.dumps([stage.model_dump() for stage in request.stages]),
+        stage=0,
+        cli=first.agent,
+        model=first.model,
+        fallback=json.dumps(request.fallback),
+        limited="[]",
+        deadline_seconds=request.deadline_seconds,
+        state="queued",
+        turn=0,
+        opening="start",
+        wakes=0,
+        woken_seq=0,
+        created_at=call.now,
+    )
+    return record.view(record.move(call, record.find(call, task_id), "queued"))
+
+
+@operation("task.list", OWNERS)
+def listing(call: Call, request: Nothing) -> list[Task]:
+    """The project's tasks, oldest first."""
+    return [record.view(row) for row in call.rows(record.ALL.where(tasks.c.project_id == call.project_id))]
+
+
+class Show(One):
+    until_at_rest: bool = Field(default=False, description="While it is queued or running, wait for under a minute.")
+
+
+@operation("task.show", OWNERS, on_hang_up=lambda call, request: None)
+def show(call: Call, request: Show) -> Task:
+    """One task."""
+    task = record.view(record.find(call, request.id))
+    if request.until_at_rest and task["state"] in ("queued", "running"):
+        raise NotYet(call.now + DAY, task)
+    return task
+
+
+@operation("task.pause", PEOPLE, writes=True)
+def pause(call: Call, request: One) -> Task:
+    """Stop its CLI, and keep its pod, its work and all that it holds."""
+    task = record.find(call, request.id)
+    if task.state not in ("queued", "running", "paused"):
+        raise Refused(f"Task {task.id} is {task.state}, so there is nothing to pause.", code="not_running")
+    return record.view(task if task.state == "paused" else _stop(call, task, "paused"))
+
+
+@operation("task.cancel", PEOPLE, writes=True)
+def cancel(call: Call, request: One) -> Task:
+    """End it and free what it holds. Its work is saved."""
+    task = record.find(call, request.id)
+    if task.state == "done":
+        raise Refused(f"Task {task.id} is done. `beespace task remove {task.id}` frees its claim.", code="not_running")
+    return record.view(task if task.state == "cancelled" else _stop(call, task, "cancelled"))
+
+
+class Resume(One):
+    agent: Cli | None = None
+    model: Model | None = None
+    note: Body | None = None
+
+
+@operation("task.resume", PEOPLE, writes=True)
+def resume(call: Call, request: Resume) -> Task:
+    """Queue another turn of its present stage, for the same CLI or another."""
+    task = record.find(call, request.id)
+    _check_owner(call, task.machine_id)
+    if task.state in ("queued", "running"):
+        raise Refused(f"Task {task.id} is {task.state}. Pause it first: beespace task pause {task.id}", code="running")
+    if task.issue_id and task.state in ("failed", "cancelled"):  # Another agent may have taken it since.
+        _claim(call.as_agent(record.agent_of(call, task)), task.issue_id)
+    cli = request.agent or task.cli
+    model = request.model or (task.model if cli == task.cli else None)
+    anew: dict[str, Any] = {"opening": "resume", "note": request.note, "limited": "[]", "wakes": 0}
+    return record.view(record.move(call, task, "queued", cli=cli, model=model, **anew))
+
+
+@operation("task.remove", PEOPLE, writes=True)
+def remove(call: Call, request: One) -> retirement.Retired:
+    """Forget a task that is at rest, and retire its agent. The caller has saved its work."""
+    task = record.find(call, request.id)
+    if task.state in ("queued", "running"):
+        raise Refused(
+            f"Task {task.id} is {task.state}. Cancel it first: beespace task cancel {task.id}", code="running"
+        )
+    call.change(task_logs.delete().filter_by(project_id=call.project_id, task_id=task.id))
+    record.change(call, task, diff=None)
+    call.emit("task_changed", task.issue_id, task=task.id, state="removed")
+    return retirement.dismiss(call, record.agent_of(call, task))
+
+
+class Coordination(Request):
+    on: bool | None = Field(default=None, description="Left out, it only asks.")
+
+
+class Coordinated(TypedDict):
+    on: bool
+
+
+@operation("org.coordinate", PEOPLE, writes=True, in_project=False)
+def coordinate(call: Call, request: Coordination) -> Coordinated:
+    """Say whether the org's tasks get the hive tools and hooks, from their next turn on."""
+    if request.on is not None:
+        call.change(orgs.update().filter_by(id=call.caller.org_id).values(is_uncoordinated=not request.on))
+    return Coordinated(on=is_coordinated(call))
+
+
+class Choices(TypedDict):
+    repos: dict[str, str]
+    guidance: dict[str, str]
+
+
+@operation("task.choices", PEOPLE)
+def choices(call: Call, request: Nothing) -> Choices:
+    """What a new task of the caller's can be given: the repos that their machine has, and the kinds of guidance."""
+    own = {agent.repo_id for agent in agents.live(call) if agent.machine_id == call.caller.machine_id}
+    repos = {repo_id: name for repo_id, name in projects.repo_names(call).items() if repo_id in own}
+    return Choices(repos=repos, guidance=GUIDANCE if is_coordinated(call) else {})
+
+
+def is_coordinated(call: Call) -> bool:
+    return not call.db.scalar(sa.select(orgs.c.is_uncoordinated).filter_by(id=call.caller.org_id))
+
+
+def _check_owner(call: Call, machine_id: str | None) -> None:
+    if not call.row(sa.select(machines.c.id).filter_by(id=machine_id, person_id=call.caller.person_id)):
+        raise Forbidden("Only the person who owns a machine can start a task on it.")
+
+
+def _claim(call: Call, text: str) -> str:
+    issue = table.find(call, text)
+    if projects.uses_bd(call, issue.repo_id):
+        lifecycle.claim(call, issue, None)  # The worker tells bd.
+    else:
+        table.edit(call, issue, lifecycle.move(call, issue, "in_progress", None))
+    return issue.id
+
+
+def _stop(call: Call, task: Row, state: record.State) -> Row:
+    reason = f"{call.actor} {state} it."
+    if task.state != "running":
+        return record.move(call, task, state, reason=reason, cause="person")
+    call.emit("task_stopping", task=task.id)
+    return record.change(call, task, wanted="cancelled" if task.wanted == "cancelled" else state, reason=reason)

@@ -1,0 +1,132 @@
+"""A worker's part in tasks: it is given turns to run, and says how each ended. What follows is decided here."""
+
+import json
+from typing import Any, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from beespace.errors import Refused
+from beespace.hub import sessions, tokens
+from beespace.hub.call import Call, Row
+from beespace.hub.fields import Count, Path, TokenHash
+from beespace.hub.operation import OWNERS, Request, operation
+from beespace.hub.store.schema import agents, tasks
+from beespace.hub.tasks import control, record
+from beespace.hub.tasks.record import One, Task
+
+# Two tasks could otherwise wake each other for ever, at their owner's cost.
+MOST_WAKES = 10
+
+
+class Assign(Request):
+    most_running: Count
+
+
+class Assigned(TypedDict):
+    # Those that are queued, running or paused.
+    tasks: list[Task]
+    is_coordinated: bool
+
+
+@operation("task.assign", OWNERS, writes=True)
+def assign(call: Call, request: Assign) -> Assigned:
+    """Start as many of this machine's queued tasks as it has room for, oldest first."""
+    on_machine = record.ALL.where(agents.c.machine_id == call.caller.machine_id)
+    own = on_machine.where(tasks.c.project_id == call.project_id)
+    for task in call.rows(own.where(tasks.c.state == "done", tasks.c.cli != "command", tasks.c.wakes < MOST_WAKES)):
+        if control.is_coordinated(call) and (seq := sessions.waking_message(call, task.agent_id, task.woken_seq)):
+            record.move(call, task, "queued", opening="question", note=None, woken_seq=seq, wakes=task.wakes + 1)
+    room = request.most_running - len(call.rows(on_machine.where(tasks.c.state == "running")))
+    for task in call.rows(own.where(tasks.c.state == "queued").limit(max(room, 0))):
+        record.move(call, task, "running", turn=task.turn + 1, started_at=call.now, has_session=False)
+    unfinished = call.rows(own.where(tasks.c.state.in_(("queued", "running", "paused"))))
+    return Assigned(tasks=list(map(record.view, unfinished)), is_coordinated=control.is_coordinated(call))
+
+
+class Turn(One):
+    turn: Count
+
+
+class Admit(Turn):
+    token_hash: TokenHash
+    path: Path
+    in_pod: bool
+
+
+@operation("task.admit", OWNERS, writes=True)
+def admit(call: Call, request: Admit) -> None:
+    """The task has its clone, and this token."""
+    task = running(call, request)
+    tokens.grant_agent(call, task.agent_id, request.token_hash)
+    call.change(agents.update().filter_by(id=task.agent_id).values(path=request.path))
+    record.change(call, task, in_pod=request.in_pod)
+
+
+class Finish(Turn):
+    outcome: Literal["done", "error", "deadline", "rate_limit", "restart", "stopped"]
+    reason: str = Field(default="", max_length=2000)
+    expects_hooks: bool = False
+
+
+@operation("task.finish", OWNERS, writes=True)
+def finish(call: Call, request: Finish) -> Task:
+    """A turn is over, and its work is saved."""
+    task, reason = running(call, request), request.reason or None
+    if task.wanted and request.outcome not in ("done", "error"):
+        task = record.move(call, task, task.wanted, reason=task.reason, cause="person")
+    elif request.outcome == "done" and request.expects_hooks and not task.has_session:
+        reason = (
+            f"Our hooks never ran, so {task.cli} worked unaware of the others. Do the repo's settings turn them off?"
+        )
+        task = record.move(call, task, "failed", reason=reason, cause="error")
+    elif request.outcome == "done":
+        task = _advance(call, task, reason)
+    elif request.outcome == "rate_limit":
+        task = _fall_back(call, task)
+    elif request.outcome in ("restart", "stopped"):
+        reason = f"The background process ended while it ran. {_offer(task, task.cli)}"
+        task = record.move(call, task, "paused", reason=reason, cause="restart")
+    else:
+        task = record.move(call, task, "failed", reason=reason, cause=request.outcome)
+    return record.view(task)
+
+
+def running(call: Call, request: Turn) -> Row:
+    task = record.find(call, request.id)
+    if (task.machine_id, task.state, task.turn) != (call.caller.machine_id, "running", request.turn):
+        raise Refused(f"This machine is not running that turn of task {task.id}.", code="not_running")
+    return task
+
+
+def _advance(call: Call, task: Row, reason: str | None) -> Row:
+    stages = json.loads(task.stages)
+    if task.stage + 1 == len(stages):
+        return record.move(call, task, "done", reason=reason, limited="[]")
+    following = stages[task.stage + 1]
+    call.change(agents.update().filter_by(id=task.agent_id).values(role=following["role"]))
+    anew = {"stage": task.stage + 1, "opening": "stage", "note": None, "limited": "[]"}
+    return _go_on(call, task, cli=following["agent"], model=following["model"], **anew)
+
+
+def _fall_back(call: Call, task: Row) -> Row:
+    limited = [*json.loads(task.limited), task.cli]
+    if other := next((cli for cli in json.loads(task.fallback) if cli not in limited), None):
+        call.emit("task_handed_on", task.issue_id, task=task.id, agent=other, was=task.cli)
+        opening = "question" if task.opening == "question" else "resume"
+        return _go_on(call, task, cli=other, model=None, limited=json.dumps(limited), opening=opening)
+    other = next((cli for cli in ("claude", "codex", "gemini") if cli not in limited), task.cli)
+    return record.move(
+        call, task, "paused", reason=f"{task.cli} is rate-limited. {_offer(task, other)}", cause="rate_limit"
+    )
+
+
+def _go_on(call: Call, task: Row, **values: Any) -> Row:
+    """Unless a person asked meanwhile that it stop."""
+    if task.wanted:
+        return record.move(call, task, task.wanted, reason=task.reason, cause="person", **values)
+    return record.move(call, task, "queued", **values)
+
+
+def _offer(task: Row, cli: str) -> str:
+    return f"To go on: beespace task resume {task.id}" + ("" if cli == task.cli else f" --agent {cli}")

@@ -1,0 +1,1 @@
+"""Pods: sandboxes with no network, no home and none of the user's environment."""

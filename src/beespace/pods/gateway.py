@@ -1,0 +1,189 @@
+"""A pod's only ways out: to the hub, to the model's API, and to the hosts that the user allowed.
+
+The pod has a stand-in for the API key. The real one is added here, outside.
+"""
+
+import http.client
+import re
+import selectors
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+_MOST_CONNECTIONS = 128
+_MOST_BODY_BYTES = 64_000_000
+_MOST_REFUSALS = 100
+_IDLE_SECONDS = 900
+_OF_ONE_HOP = {"connection", "keep-alive", "transfer-encoding", "upgrade", "te", "host", "expect", "proxy-connection"}
+_CREDENTIALS = {"authorization", "x-api-key", "x-goog-api-key", "cookie"}
+
+
+class Upstream(NamedTuple):
+    """A model's API."""
+
+    url: str
+    header: str
+    key: str
+    # The requests that may use the key, as `METHOD /path`. It could also list files, or make more keys.
+    routes: str
+
+
+class Gateway:
+    def __init__(self, doors: Sequence[socket.socket], hub_url: str, log: Callable[[str], None]) -> None:
+        self.hub_url, self.url = (f"http://127.0.0.1:{door.getsockname()[1]}" for door in doors)
+        # Set for each turn. Between turns nothing gets out.
+        self.upstream: Upstream | None = None
+        self.hosts: Sequence[str] = ()
+        self.has_hub = False
+        self.hub = urlsplit(hub_url)
+        self._log = log
+        self._refused: set[str] = set()
+        self._servers = [_Server(self, door, handler) for door, handler in zip(doors, (_ToHub, _Outward), strict=True)]
+
+    def shut(self) -> None:
+        self.upstream, self.hosts, self.has_hub = None, (), False
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.shutdown()
+            server.socket.close()
+
+    def allows(self, host: str, port: int) -> bool:
+        allowed = {entry.lower() for entry in self.hosts}
+        return f"{host}:{port}" in allowed or (host in allowed and port in (80, 443))
+
+    def note_refusal(self, text: str) -> None:
+        if text not in self._refused and len(self._refused) < _MOST_REFUSALS:
+            self._refused.add(text)
+            self._log(text)
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, gateway: Gateway, door: socket.socket, handler: type[socketserver.BaseRequestHandler]) -> None:
+        super().__init__(door.getsockname(), handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.gateway = door, gateway
+        self._room = threading.Semaphore(_MOST_CONNECTIONS)
+        threading.Thread(target=self.serve_forever, name="gateway", daemon=True).start()
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._room.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            with suppress(
+                OSError, ValueError, http.client.HTTPException
+            ):  # Either end may break off, or talk nonsense.
+                super().finish_request(request, client_address)
+        finally:
+            self._room.release()
+
+
+class _ToHub(socketserver.BaseRequestHandler):
+    server: _Server
+
+    def handle(self) -> None:
+        if (gateway := self.server.gateway).has_hub:
+            with socket.create_connection((gateway.hub.hostname, gateway.hub.port or 80), 10) as hub:
+                _splice(self.request, hub)
+
+
+class _Outward(BaseHTTPRequestHandler):
+    server: _Server
+    protocol_version = "HTTP/1.1"
+    timeout = _IDLE_SECONDS
+    disable_nagle_algorithm = True
+
+    def do_CONNECT(self) -> None:
+        target = urlsplit(f"//{self.path}")
+        if self._admits(target.hostname or "", target.port or 443):
+            with socket.create_connection((target.hostname, target.port or 443), 30) as outside:
+                self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+                _splice(self.connection, outside)
+        self.close_connection = True
+
+    def do_POST(self) -> None:
+        target, upstream = urlsplit(self.path), self.server.gateway.upstream
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in _OF_ONE_HOP}
+        query = f"?{target.query}" * bool(target.query)
+        if target.hostname:
+            if self._admits(target.hostname, target.port or 80):
+                self._forward(f"http://{target.hostname}:{target.port or 80}", target.path + query, headers)
+        elif upstream and re.fullmatch(upstream.routes, f"{self.command} {target.path}"):
+            headers = {name: value for name, value in headers.items() if name.lower() not in _CREDENTIALS}
+            headers = {name: value for name, value in headers.items() if name.lower() != "accept-encoding"}
+            headers[upstream.header] = "Bearer " * (upstream.header == "Authorization") + upstream.key
+            self._forward(upstream.url, target.path + query, headers, upstream.key)
+        else:
+            if self.command != "HEAD":  # A CLI's way of warming the connection.
+                self.server.gateway.note_refusal(
+                    f"Refused {self.command} {target.path[:100]}: it is no call to the model."
+                )
+            self._answer(403, b"A pod may only call the model.")
+
+    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _admits(self, host: str, port: int) -> bool:
+        if not self.server.gateway.allows(host, port):
+            name = host[:100] + f":{port}" * (port not in (80, 443))
+            text = f'Refused a connection to {name}. To allow it, add "{name}" to pod_hosts in config.toml.'
+            self.server.gateway.note_refusal(text)
+            self._answer(403, text.encode())
+            return False
+        return True
+
+    def _forward(self, base: str, path: str, headers: dict[str, str], secret: str = "") -> None:
+        length = int(self.headers.get("Content-Length") or 0)
+        if "Transfer-Encoding" in self.headers or not 0 <= length <= _MOST_BODY_BYTES:
+            return self._answer(413, b"Send a body of a stated length, under 64 MB.")
+        body, target = self.rfile.read(length), urlsplit(base)
+        kind = http.client.HTTPSConnection if target.scheme == "https" else http.client.HTTPConnection
+        with closing(kind(target.netloc, timeout=_IDLE_SECONDS)) as link:
+            try:
+                link.request(self.command, target.path.rstrip("/") + path, body or None, headers)
+                response = link.getresponse()
+            except (OSError, http.client.HTTPException) as error:
+                self.server.gateway.note_refusal(f"Cannot reach {target.netloc}: {error}")
+                return self._answer(502, f"Cannot reach {target.netloc}.".encode())
+            passed = [pair for pair in response.getheaders() if pair[0].lower() not in {*_OF_ONE_HOP, "content-length"}]
+            if secret and response.status >= 400:  # An error can quote the key.
+                return self._answer(response.status, response.read(1 << 20).replace(secret.encode(), b"[key]"), passed)
+            self._begin(response.status, [*passed, ("Transfer-Encoding", "chunked")])
+            if self.command != "HEAD" and response.status not in (204, 304):
+                while chunk := response.read1(1 << 16):
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                self.wfile.write(b"0\r\n\r\n")
+        return None
+
+    def _answer(self, status: int, body: bytes, headers: Sequence[tuple[str, str]] = ()) -> None:
+        self._begin(status, [*headers, ("Content-Length", str(len(body))), ("Connection", "close")])
+        self.wfile.write(body * (self.command != "HEAD"))
+
+    def _begin(self, status: int, headers: Sequence[tuple[str, str]]) -> None:
+        self.send_response_only(status)
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+
+
+def _splice(first: socket.socket, second: socket.socket) -> None:
+    with selectors.DefaultSelector() as selector:
+        for source, target in ((first, second), (second, first)):
+            source.settimeout(_IDLE_SECONDS)
+            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            selector.register(source, selectors.EVENT_READ, (source, target))
+        while ready := selector.select(_IDLE_SECONDS):
+            for source, target in (key.data for key, _ in ready):
+                if not (data := source.recv(1 << 16)):
+                    return
+                target.sendall(data)

@@ -1,0 +1,78 @@
+"""What a pod can see, as a command line for bubblewrap."""
+
+import glob
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace import home
+from beespace.pods import toolchain
+
+USER_ID = 1000
+# Of /etc, only what programs need in order to run. The rest can hold passwords, as a package index's settings do.
+_ETC = (
+    *("alternatives", "ld.so.*", "localtime", "os-release", "nsswitch.conf", "protocols", "services", "mime.types"),
+    *("ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "ca-certificates", "crypto-policies"),
+    *("fonts", "java*", "maven/m2.conf", "maven/logging", "perl", "php", "python3*", "R", "terminfo"),
+)
+
+
+class Mount(NamedTuple):
+    source: Path
+    target: Path
+    is_writable: bool = False
+
+
+def readable(paths: Iterable[Path]) -> list[Mount]:
+    return [Mount(path, path) for path in paths]
+
+
+def obstacle() -> str | None:
+    """Why there can be no pods here, if there can't."""
+    if sys.platform != "linux":
+        return f"pods need Linux, and this is {'macOS' if sys.platform == 'darwin' else sys.platform}"
+    if not shutil.which("bwrap"):
+        return "pods need bubblewrap, and bwrap is not on PATH (Debian and Fedora call the package bubblewrap)"
+    tried = subprocess.run([*command([], {}, Path("/")), "/bin/sh", "-c", ":"], env={}, capture_output=True, text=True)
+    if tried.returncode:
+        return f"bubblewrap can't make a sandbox here, most often for want of user namespaces ({tried.stderr.strip()})"
+    return None
+
+
+def command(mounts: Iterable[Mount], variables: Mapping[str, str], directory: Path) -> list[str]:
+    """Follow it with the program. Start it with an empty environment, from a thread that outlives it."""
+    line: list[object] = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--unshare-user", "--hostname", "pod"]
+    line += ["--uid", USER_ID, "--gid", USER_ID, "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
+    line += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
+    for path in toolchain.SYSTEM:
+        line += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
+    for path in (path for pattern in _ETC for path in glob.glob(f"/etc/{pattern}")):
+        line += ["--ro-bind-try", path, path]
+    for file in _accounts():
+        line += ["--ro-bind", file, f"/etc/{file.name}"]
+    # A home may lie in a system folder, as /usr/home and /opt/ci do.
+    for private in sorted({Path.home().resolve(), home.folder().resolve()}):
+        if private.is_dir() and set(map(Path, toolchain.SYSTEM)) & set(private.parents):
+            line += ["--tmpfs", private]
+    for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
+        line += ["--bind" if mount.is_writable else "--ro-bind", mount.source, mount.target]
+    for name, value in variables.items():
+        line += ["--setenv", name, value]
+    return list(map(str, [*line, "--remount-ro", "/", "--chdir", directory, "--"]))
+
+
+def _accounts() -> Iterable[Path]:
+    lines = {
+        "passwd": f"agent:x:{USER_ID}:{USER_ID}::/tmp:/bin/sh",
+        "group": f"agent:x:{USER_ID}:",
+        "hosts": "127.0.0.1 localhost pod\n::1 localhost",
+    }
+    for name, text in lines.items():
+        if not (file := home.path("etc", name)).exists():
+            file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            home.replace(file, f"{text}\n".encode())
+        yield file

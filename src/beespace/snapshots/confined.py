@@ -1,0 +1,109 @@
+"""Reading a pod's workspace. git runs what a repository configures, so it runs in a sandbox of its own.
+
+This module is also the program that runs there. What it prints is a stranger's word, and is checked as such.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from beespace.client.credentials import Agent
+from beespace.client.git import GitError
+from beespace.pods import toolchain, walls
+from beespace.pods.pod import PYTHON_VARIABLES
+from beespace.snapshots import reading
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.reading import Reading
+from beespace.snapshots.store import Store, output_of, run
+
+_SECONDS = 120
+MOST_BYTES = 500_000_000
+
+
+def read(store: Store, agent: Agent, last: Snapshot | None) -> Reading:
+    """Bring the workspace's state into the store."""
+    known = store.refs(f"refs/imported/tasks/{agent.task_id}") | store.refs("refs/imported/branches")
+    answer, pack = _ask(agent, "read", *set(known.values()), *(last.parents if last else []))
+    found: Reading = _checked(Reading, answer)
+    if not all(set(name) <= set("0123456789abcdef") and len(name) in (40, 64) for name in (found.tree, *found.parents)):
+        raise GitError("The pod's repository is damaged: it names objects that can't be.")
+    output_of(store.run("unpack-objects", "-q", "--strict", stdin=pack))
+    for place, parent in enumerate(found.parents):
+        store.git("update-ref", f"refs/imported/workspaces/{agent.id}-{place}", f"{parent}^{{commit}}")
+    return found._replace(branch=agent.alias)
+
+
+def ignored(agent: Agent) -> list[str]:
+    found: list[str] = _checked(list[str], _ask(agent, "ignored")[0])
+    return found
+
+
+def _ask(agent: Agent, *question: str) -> tuple[bytes, bytes]:
+    git = shutil.which("git") or "git"
+    mounts = walls.readable([*_programs(git), agent.root, Store(agent.repo_id).history().path.resolve() / "objects"])
+    variables = {
+        "PATH": f"{os.path.dirname(git)}:/usr/bin:/bin",
+        "HOME": "/tmp",
+        "BEESPACE_HOME": "/tmp/state",
+        **PYTHON_VARIABLES,
+    }
+    command = [*walls.command(mounts, variables, agent.root), sys.executable, "-P", "-m", __name__, *question]
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as complaints:
+        try:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": complaints}
+            code = subprocess.run(command, env={}, timeout=_SECONDS, **streams).returncode
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git gave no answer in {_SECONDS}s in {agent.alias}'s pod.") from None
+        if code:
+            complaints.seek(max(complaints.tell() - 300, 0))
+            raise GitError(f"{agent.alias}'s pod can't be read: {complaints.read().decode(errors='replace').strip()}")
+        if output.tell() > MOST_BYTES:
+            raise GitError(f"{agent.alias} has added over {MOST_BYTES:,} bytes. It must delete or ignore large files.")
+        output.seek(0)
+        return output.readline(), output.read()
+
+
+@cache
+def _programs(git: str) -> list[Path]:
+    return toolchain.fewest(
+        [*toolchain.of_beespace(), *toolchain.of_program(git), *toolchain.on_path(os.path.dirname(git))]
+    )
+
+
+def _checked(shape: Any, answer: bytes) -> Any:
+    from pydantic import TypeAdapter
+
+    try:
+        return TypeAdapter(shape).validate_python(json.loads(answer))
+    except ValueError:
+        raise GitError("The pod's repository gave an answer that makes no sense.") from None
+
+
+def _answer(question: str, *known: str) -> None:
+    root, objects = Path.cwd(), Path("/tmp/snapshot/objects")
+    if question == "ignored":
+        return print(json.dumps(reading.ignored(root)))
+    (objects / "info").mkdir(parents=True)
+    (objects / "info/alternates").write_bytes(os.fsencode(root / ".git/objects"))
+    found = reading.read(root, objects.with_name("index"), lambda parents: None)
+    print(json.dumps(found), flush=True)
+    present = output_of(run(root, "rev-list", "--no-walk", "--ignore-missing", *known, "--")).split() if known else []
+    wanted = [found.tree, *found.parents, *(f"^{commit}{end}" for commit in present for end in ("", "^{tree}"))]
+    variables = {"GIT_OBJECT_DIRECTORY": str(objects)}
+    pack = run(root, "pack-objects", "--revs", "--stdout", stdin="\n".join([*wanted, ""]).encode(), variables=variables)
+    output_of(pack)
+    sys.stdout.buffer.write(pack.stdout)
+    return None
+
+
+if __name__ == "__main__":
+    try:
+        _answer(*sys.argv[1:])
+    except GitError as error:
+        sys.exit(error.message)

@@ -1,0 +1,155 @@
+"""The brief: all that another agent needs to take work over, put together from recorded state with no model."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from beespace.agents import headless, hook
+from beespace.agents import vendor as vendors
+from beespace.agents.telling import clipped
+from beespace.client import project_file, untrusted, workspace
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.conflicts import branches
+from beespace.errors import BeespaceError
+from beespace.snapshots import catalogue, sharing, taking
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.store import Store
+
+MOST_BYTES = 24_000
+_CUT = "\n… (cut short)"
+
+Record = dict[str, Any]
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    # Who wrote it, unless that was the person or we ourselves.
+    author: str | None = None
+
+
+def of_task(
+    hub: Connection, task: Record, agent: Agent | None, start: str | None, *, whole_request: bool = False
+) -> str:
+    """With `whole_request` the person's own words are never cut, and don't count against the cap."""
+    stage, is_first = task["stages"][task["stage"]], task["opening"] == "start" and not task["last_words"]
+    about: list[Any] = [
+        f"You are on the branch {task['branch']}, in a clone of your own. Nobody is at the terminal, so don't wait "
+        "to be told to go on. Commit there, and don't push. End by saying what you did and what is left.",
+        agent and f"`git fetch` brings origin/{agent.base} up to date.",
+        task["pipeline"] and f"This is the stage {stage['name']} ({task['stage'] + 1} of {len(task['stages'])}).",
+        task["issue_id"] and "The work is the issue under Claims. Leave it open: it is closed when the branch lands.",
+        not is_first and "Work was begun before you. It is in your files as it was left, so go on from there.",
+        task["opening"] == "question" and "The work is finished, but someone has a question. Answer it.",
+    ]
+    asked = [
+        Section("The original request", task["prompt"]),
+        Section("This stage", stage["prompt"] or ""),
+        Section("The person adds", task["note"] or ""),
+    ]
+    rest = [
+        Section("Where the last agent left off", task["last_words"] or "", task["last_agent"]),
+        *(_work(agent, start) if agent else []),
+        *_facts(hub, task["branch"]),
+    ]
+    head = Section(f"Task {task['id']}", " ".join(filter(None, about)))
+    if whole_request:
+        return "\n\n".join(_render(section) for section in (head, *asked) if section.text) + "\n\n" + _fit(rest)
+    return _fit([head, *asked, *rest])
+
+
+def of_workspace(hub: Connection, agent: Agent) -> str:
+    cli, requests, answer = _conversation(agent)
+    about = f"Take over the work of {agent.alias} in {agent.path}. It is in the files there as it was left."
+    return _fit(
+        [
+            Section("Handoff", about),
+            Section("The original request", requests[0] if requests else ""),
+            Section("The latest request", requests[-1] if len(requests) > 1 else ""),
+            Section("Where the last agent left off", answer, cli),
+            *_work(workspace.keeper(agent), None),
+            *_facts(hub, agent.alias),
+        ]
+    )
+
+
+def fork_of(store: Store, agent: Agent, snapshot: Snapshot, start: str | None) -> str:
+    """Where its own commits begin, whether or not it has rebased since. Call this with the store in use."""
+    base = branches.find(store, agent.at_source().root, project_file.load(agent).base)
+    others = [commit for commit in (start, base) if commit]
+    found = store.run("merge-base", snapshot.head, *others).stdout.decode().strip() if snapshot.head and others else ""
+    return found or snapshot.head or store.empty_tree()
+
+
+def _work(agent: Agent, start: str | None) -> Iterator[Section]:
+    store = Store(agent.repo_id)
+    try:
+        snapshot = taking.take(store, agent)
+    except (BeespaceError, OSError) as error:
+        yield Section("The files can't be read now; what follows is as last saved", str(error), "git")
+        if not (saved := store.path.exists() and catalogue.listing(store, agent.id, most=1)):
+            return
+        snapshot = saved[0]
+    with store.in_use():
+        if snapshot.head:
+            own = f"{fork_of(store, agent, snapshot, start)}..{snapshot.head}"
+            commits = store.run("log", "--max-count=50", "--format=%h %s", own).stdout.decode(errors="replace")
+            yield Section("Commits, newest first", commits, "git log")
+        if snapshot.files:
+            changes = sharing.patch(store, snapshot.head or store.empty_tree(), snapshot.tree, MOST_BYTES)
+            yield Section("Uncommitted changes", changes, "git diff")
+
+
+def _facts(hub: Connection, alias: str) -> Iterator[Section]:
+    found = hub.call("handoff.facts", alias=alias)
+    claims = (
+        "\n".join(filter(None, [f"{c['id']}: {c['title']}", c["description"], c["acceptance_criteria"]]))
+        for c in found["claims"]
+    )
+    yield Section("Claims", "\n\n".join(claims), "the tracker")
+    yield Section("Reservations", "\n".join(found["reservations"]), "scopes")
+    questions = [
+        *(
+            f"{m['id']} from {m['from']}, to {'answer' if m['needs_answer'] else 'acknowledge'}: {m['body'][:1000]}"
+            for m in found["owed"]
+        ),
+        *(f"{m['id']} to {m['to']}, unanswered: {m['body'][:1000]}" for m in found["awaited"]),
+        *(f"{item['id']} to a person, unanswered: {item['subject']}" for item in found["escalations"]),
+    ]
+    yield Section("Open questions", "\n".join(questions), "messages")
+    yield Section("Project notes", "\n".join(f"{key}: {text}" for key, text in found["notes"].items()), "the board")
+
+
+def _conversation(agent: Agent) -> tuple[str | None, list[str], str]:
+    """From the transcript of the CLI that ran here last: its name, the person's requests and its last answer."""
+    fired = {name: file for name in vendors.NAMES if (file := hook.fired_file(agent, name)).exists()}
+    # A CLI that was only just started, to take over, has nothing to tell yet.
+    for name in sorted(fired, key=lambda name: -fired[name].stat().st_mtime):
+        said: dict[str, list[str]] = {"user": [], "agent": []}
+        with suppress(OSError), Path(os.fsdecode(fired[name].read_bytes())).open("rb") as transcript:
+            for line in transcript:
+                with suppress(ValueError, LookupError, TypeError, AttributeError):  # The format is the vendor's own.
+                    if (spoken := headless.load(name).spoken(json.loads(line))) and spoken[1].strip():
+                        said[spoken[0]].append(spoken[1].strip())
+        if said["agent"] or (said["user"] and len(fired) == 1):
+            return name, said["user"], "".join(said["agent"][-1:])
+    return None, [], ""
+
+
+def _fit(sections: list[Section]) -> str:
+    """Short sections stay whole, and the long ones share what room is left."""
+    texts = {section: _render(section) for section in sections if section.text.strip()}
+    room = MOST_BYTES
+    for place, section in enumerate(sorted(texts, key=lambda section: len(texts[section].encode()))):
+        texts[section] = clipped(texts[section], room // (len(texts) - place) - 2, _CUT)
+        room -= len(texts[section].encode()) + 2
+    return "\n\n".join(texts.values())
+
+
+def _render(section: Section) -> str:
+    text = untrusted.quote(section.author, section.text) if section.author else untrusted.harmless(section.text)
+    return f"## {section.heading}\n{text}"

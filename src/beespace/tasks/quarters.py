@@ -1,0 +1,127 @@
+"""Where a task's turns run: one pod and its gateway, kept from turn to turn whichever CLI takes the next."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from beespace import home, settings
+from beespace.agents import headless
+from beespace.agents.headless import Headless, Launch
+from beespace.agents.vendor import Launcher
+from beespace.client import project_file
+from beespace.client.credentials import Agent
+from beespace.errors import NotFound, Refused
+from beespace.pods import surroundings, walls
+from beespace.pods.gateway import Gateway, Upstream
+from beespace.pods.pod import Command, Order, Pod
+from beespace.snapshots.store import Store
+from beespace.tasks import clones
+from beespace.tasks.tickets import Ticket
+
+_PROGRAM = [sys.executable, "-P", "-m", "beespace"]
+
+
+def check_pods() -> None:
+    if obstacle := walls.obstacle():
+        raise Refused(
+            f"A task can't have a pod here: {obstacle}. With --no-pod it runs as you, under its CLI's own login and "
+            "sandbox. Add --remember to make that the default.",
+            code="no_pods",
+        )
+
+
+def check_cli(name: str, environment: Mapping[str, str], *, in_pod: bool) -> None:
+    cli = headless.load(name)
+    if not shutil.which(name, path=environment.get("PATH", "")):
+        raise NotFound(f"{name} is not on PATH. Install it, or choose another agent.", code="no_cli")
+    if in_pod and name not in settings.load().pod_logins and not environment.get(cli.key_variable):
+        raise Refused(
+            f"A pod has none of your logins, so {name} needs {cli.key_variable} to be set. The key stays outside the "
+            f'pod. For a subscription, use --no-pod, or put pod_logins = ["{name}"] in {home.path("config.toml")}.',
+            code="no_key",
+        )
+
+
+class Quarters:
+    def __init__(self, agent: Agent, ticket: Ticket, hub_url: str, log: Callable[[str], None]) -> None:
+        self._agent, self._home = agent, agent.root.with_name("home")
+        self._gateway: Gateway | None = None
+        if not ticket.in_pod:
+            self._pod = Pod([])
+            return
+        check_pods()
+        history = Store(agent.repo_id).history().path.resolve()
+        mounts = surroundings.mounts(
+            agent.root, self._home, clones.source_of(ticket), ticket.environment, bool(project_file.load(agent).setup)
+        )
+        self._pod = Pod(walls.command([*mounts, *walls.readable([history])], {}, agent.root), doors=2)
+        self._gateway = Gateway(self._pod.doors, hub_url, log)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._pod.is_alive
+
+    def run_command(
+        self, line: str, ticket: Ticket, stdin: str, variables: dict[str, str], *, is_coordinated: bool
+    ) -> Command:
+        return self._start(Order(["/bin/sh", "-c", line], variables, stdin=stdin), ticket, is_coordinated)
+
+    def run_cli(
+        self,
+        cli: Headless,
+        ticket: Ticket,
+        prompt: str,
+        model: str | None,
+        session: str | None,
+        *,
+        is_coordinated: bool,
+    ) -> Command:
+        check_cli(cli.name, ticket.environment, in_pod=ticket.in_pod)
+        gateway, given = self._gateway, ticket.environment
+        has_login = cli.name in settings.load().pod_logins
+        url = gateway.url if gateway and not has_login else None
+        launcher = Launcher(_PROGRAM, self._identity()) if is_coordinated else None
+        order = cli.order(Launch(self._home, ticket.in_pod, launcher, url, model, session))._replace(stdin=prompt)
+        if gateway and has_login:
+            found = {name: file for name in cli.login_files if (file := Path.home() / name).is_file()}
+            files = {str(self._home / name): file.read_text("utf-8") for name, file in found.items()}
+            token = {name: given[name] for name in cli.login_variables if name in given}
+            order = order._replace(files={**order.files, **files}, variables={**order.variables, **token})
+        elif gateway:
+            gateway.upstream = Upstream(
+                given.get(cli.url_variable, cli.url), cli.key_header, given[cli.key_variable], cli.routes
+            )
+        return self._start(order, ticket, is_coordinated, cli.login_hosts * has_login)
+
+    def rest(self) -> None:
+        if self._gateway:
+            self._gateway.shut()
+
+    def close(self) -> None:
+        self._pod.close()
+        if self._gateway:
+            self._gateway.close()
+
+    def _identity(self) -> dict[str, str]:
+        state = self._home / ".beespace" if self._gateway else home.folder()
+        return {"BEESPACE_HOME": str(state), "BEESPACE_AGENT": self._agent.id}
+
+    def _start(self, order: Order, ticket: Ticket, is_coordinated: bool, hosts: tuple[str, ...] = ()) -> Command:
+        own = {**self._identity(), "BEESPACE_TASK": str(self._agent.task_id), "AI_AGENT": "1", **order.variables}
+        shims = self._home / "bin"
+        files = {**order.files, str(shims / "beespace"): f'#!/bin/sh\nexec {shlex.join(_PROGRAM)} "$@"\n'}
+        variables = ticket.environment | {"PWD": self._agent.path}
+        if gateway := self._gateway:
+            gateway.has_hub, gateway.hosts = is_coordinated, (*settings.load().pod_hosts, *hosts)
+            variables = surroundings.variables(self._home, ticket.environment, gateway.url)
+            inside = self._agent._replace(main_path=self._agent.path, beads_dir=None, in_pod=False)
+            files[f"{self._home}/.beespace/agents/{inside.id}.json"] = json.dumps(inside._asdict())
+            files[f"{self._home}/.beespace/pod.json"] = json.dumps({"url": gateway.hub_url})
+        path = os.pathsep.join([str(shims), variables.get("PATH", os.defpath)])
+        return self._pod.start(
+            order._replace(files=files, variables=variables | own | {"PATH": path}), self._agent.root
+        )

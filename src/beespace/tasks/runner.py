@@ -1,0 +1,271 @@
+"""Running one task's turns, in a thread that lives as long as its pod."""
+
+import json
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from beespace import protocol, settings
+from beespace.agents import headless
+from beespace.agents.headless import Headless, Turn
+from beespace.agents.vendor import NUDGE
+from beespace.beads import database, on_behalf
+from beespace.client import credentials, project_file, untrusted, workspace
+from beespace.client.credentials import Agent
+from beespace.durations import span
+from beespace.errors import BeespaceError, Refused, Unavailable
+from beespace.pods.pod import Command
+from beespace.tasks import brief, clones, tickets
+from beespace.tasks.quarters import Quarters
+from beespace.tasks.reporting import Reporter
+from beespace.tasks.tickets import Ticket
+
+log = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+# After being asked to stop, a pod has this long. Then it is taken down.
+_STOPPING_SECONDS = 15
+
+
+class Ending(NamedTuple):
+    outcome: str
+    reason: str = ""
+    expects_hooks: bool = False
+    was_refused: bool = False
+
+
+class _CutShort(Exception):
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Runner:
+    def __init__(self, project_id: str, url: str) -> None:
+        self.turn = 0
+        self._url, self._hub = url, credentials.as_machine(project_id, url)
+        self._turns: queue.SimpleQueue[tuple[Record, bool] | None] = queue.SimpleQueue()
+        self._stopped_turn = 0
+        self._quarters: Quarters | None = None
+        self._thread = threading.Thread(target=self._run, name="task", daemon=True)
+        self._thread.start()
+
+    def begin(self, task: Record, is_coordinated: bool) -> None:
+        self.turn = task["turn"]
+        self._turns.put((task, is_coordinated))
+
+    def stop(self) -> None:
+        self._stopped_turn = self.turn
+
+    def close(self) -> None:
+        self.stop()
+        self._turns.put(None)
+        self._thread.join(2 * _STOPPING_SECONDS)
+
+    def _run(self) -> None:
+        while given := self._turns.get():
+            self._task, self._is_coordinated = given
+            self._report = Reporter(self._hub, self._task)
+            self._deadline = time.monotonic() + self._task["deadline_seconds"]
+            ending = self._attempt(self._take_turn)
+            if self._quarters:
+                self._quarters.rest()
+            self._finish(self._attempt(lambda: self._save(ending), "Its work could not be saved. "))  # noqa: B023
+        self._close_quarters()
+
+    def _attempt(self, step: Callable[[], Ending], context: str = "") -> Ending:
+        try:
+            return step()
+        except _CutShort as cut:
+            return cut.ending
+        except Exception as error:  # Whatever the cause, the task must not stay running.
+            if not isinstance(error, BeespaceError | OSError):
+                log.exception("Cannot run task %s", self._task["id"])
+            return Ending("error", f"{context}{error}")
+
+    def _take_turn(self) -> Ending:
+        task = self._task
+        if tickets.progress(task["id"]).turn == task["turn"]:
+            return Ending("restart")
+        tickets.note(task["id"], turn=task["turn"])
+        ticket = self._ticket()
+        agent = self._provision(ticket)
+        if not (self._quarters and self._quarters.is_alive):
+            self._close_quarters()
+            self._quarters = Quarters(agent, ticket, self._url, lambda line: self._report.log(line))
+        self._set_up(self._quarters, agent, ticket)
+        stage = f", stage {task['stages'][task['stage']]['name']}" * bool(task["pipeline"])
+        self._report.log(f"── {task['agent']}{stage}, {'in a pod' if ticket.in_pod else 'with no pod'}")
+        if task["agent"] != "command":
+            return self._run_cli(self._quarters, headless.load(task["agent"]), agent, ticket)
+        if not (line := dict(enumerate(ticket.commands)).get(task["stage"])):
+            raise Refused("A command is run only when it was given on this machine, with `beespace task run`.")
+        return self._run_command(self._quarters, line, agent, ticket, self._brief(agent, ticket))
+
+    def _ticket(self) -> Ticket:
+        if ticket := tickets.load(self._task["id"]):  # A key may have been given since, for a handoff.
+            return ticket._replace(environment=tickets.surroundings() | ticket.environment) if ticket.in_pod else ticket
+        own = [agent for agent in workspace.keepers(self._task["repo_id"]) if not agent.task_id and agent.root.is_dir()]
+        if not own:
+            raise Refused("This machine has no workspace of that repo. Run `beespace init` in one.")
+        source = min(own, key=lambda agent: agent.path != agent.main_path)
+        tickets.save(
+            self._task["id"], ticket := tickets.issue(source, None, settings.load().pods, [], tickets.surroundings())
+        )
+        return ticket
+
+    def _provision(self, ticket: Ticket) -> Agent:
+        task = self._task
+        clones.make(task["id"], task["branch"], ticket)
+        work = clones.folder(task["id"], ticket) / "work"
+        agent = credentials.load(task["workspace_id"]) or ticket.source._replace(
+            id=task["workspace_id"],
+            alias=task["branch"],
+            token=protocol.new_token(),
+            path=str(work),
+            git_dir=str(work / ".git"),
+            is_default=False,
+            role=task["stages"][0]["role"],
+            task_id=task["id"],
+            in_pod=ticket.in_pod,
+        )
+        hashed = protocol.token_hash(agent.token)
+        self._hub.call(
+            "task.admit", id=task["id"], turn=task["turn"], token_hash=hashed, path=agent.path, in_pod=agent.in_pod
+        )
+        credentials.save(agent)
+        if task["issue_id"] and task["opening"] in ("start", "resume") and database.enlisted(agent.repo_id):
+            on_behalf.run(agent, ["update", "--claim", "--", task["issue_id"]])
+        return agent
+
+    def _set_up(self, quarters: Quarters, agent: Agent, ticket: Ticket) -> None:
+        if tickets.progress(self._task["id"]).is_set_up or not (line := project_file.load(agent).setup):
+            return
+        if not (ticket.in_pod or project_file.is_approved(agent.repo_id, line)):
+            raise Refused("With no pod, the `setup` command needs `beespace approve` first. Then resume the task.")
+        self._report.log(f"── setup: {line}")
+        if (ending := self._run_command(quarters, line, agent, ticket, "")).outcome != "done":
+            advice = (
+                " A pod reaches only the pod_hosts of config.toml; the log names those it was refused." * ticket.in_pod
+            )
+            raise Refused(f"The `setup` of beespace.toml failed. {ending.reason}{advice}")
+        tickets.note(self._task["id"], is_set_up=True)
+
+    def _run_command(self, quarters: Quarters, line: str, agent: Agent, ticket: Ticket, stdin: str) -> Ending:
+        variables, tail = {"BEESPACE_PROMPT": self._task["prompt"][:30_000]}, list[str]()
+
+        def hear(_is_stdout: bool, text: str) -> None:
+            tail[:] = [*tail[-19:], text[:400]]
+            self._report.log(text)
+            self._report.last_words = "\n".join(tail) if stdin else None
+
+        command = quarters.run_command(line, ticket, stdin, variables, is_coordinated=self._is_coordinated)
+        code = self._follow(command, hear, agent, ticket)
+        return Ending("error", f"The command ended with exit code {code}.") if code else Ending("done")
+
+    def _run_cli(self, quarters: Quarters, cli: Headless, agent: Agent, ticket: Ticket) -> Ending:
+        task, turn, known = self._task, Turn(), tickets.progress(self._task["id"])
+        session = known.session if known.session_of == f"{task['stage']} {cli.name}" else None
+        tickets.note(task["id"], session=None)
+        going_on = task["note"] or (NUDGE if task["opening"] == "question" else "Go on with the task.")
+        prompt, complaint = going_on if session else self._brief(agent, ticket), [""]
+
+        def hear(is_stdout: bool, text: str) -> None:
+            if is_stdout and text.startswith("{"):
+                with suppress(ValueError, LookupError, TypeError, AttributeError):  # The format is the vendor's own.
+                    for line in cli.follow(json.loads(text), turn):
+                        self._report.log(line)
+                steps = "".join(f"\n- {action}" for action in turn.actions)
+                self._report.last_words = turn.last_words + f"\nIts last steps:{steps}" * bool(steps)
+            elif text.strip() and not text.lstrip().startswith("at "):
+                complaint[:] = [*complaint[-4:], text[:300]]
+
+        command = quarters.run_cli(cli, ticket, prompt, task["model"], session, is_coordinated=self._is_coordinated)
+        try:
+            code = self._follow(command, hear, agent, ticket)
+        finally:
+            if turn.session and (turn.has_finished or (cli.resumes_after_a_signal and self._report.last_words)):
+                tickets.note(task["id"], session=turn.session, session_of=f"{task['stage']} {cli.name}")
+        if session and not turn.session:
+            self._report.log("Its last session can't be resumed, so it starts from the brief.")
+            return self._run_cli(quarters, cli, agent, ticket)
+        if turn.is_rate_limited:
+            return Ending("rate_limit", f"{cli.name} is rate-limited: {turn.error}")
+        if code or not turn.has_finished:
+            cause = turn.error or "\n".join(complaint).strip() or "it gave no reason"
+            return Ending("error", f"{cli.name} ended before it had finished, with exit code {code}: {cause}")
+        return Ending("done", expects_hooks=self._is_coordinated, was_refused=turn.was_refused)
+
+    def _brief(self, agent: Agent, ticket: Ticket) -> str:
+        return brief.of_task(self._hub, self._task, agent, ticket.start, whole_request=True)
+
+    def _follow(self, command: Command, hear: Callable[[bool, str], None], agent: Agent, ticket: Ticket) -> int:
+        cut, cut_at = None, 0.0
+        for line in command.lines():
+            if line:
+                hear(*line)
+                continue
+            self._report.flush()
+            self._report.compare(agent, ticket.start)
+            if cut and time.monotonic() - cut_at > _STOPPING_SECONDS:
+                self._close_quarters()
+                break
+            if not cut and command.code is None and (cut := self._reason_to_stop()):
+                cut_at = time.monotonic()
+                command.stop()
+        if cut:
+            raise _CutShort(cut)
+        return command.code or 0
+
+    def _reason_to_stop(self) -> Ending | None:
+        if self._stopped_turn == self._task["turn"]:
+            return Ending("stopped")
+        if time.monotonic() > self._deadline:
+            limit = span(self._task["deadline_seconds"])
+            return Ending(
+                "deadline", f"It passed its deadline of {limit}. `beespace task resume` gives it as long again."
+            )
+        return None
+
+    def _save(self, ending: Ending) -> Ending:
+        agent, ticket = credentials.load(self._task["workspace_id"]), tickets.load(self._task["id"])
+        if not (agent and ticket):
+            return ending
+        published = clones.publish(agent, title(self._task))
+        self._report.compare(agent, ticket.start, at_once=True)
+        remarks = [ending.reason, published.warning]
+        remarks += [f"The branch lacks {path}: {why}." for path, why in list(published.snapshot.omitted.items())[:3]]
+        if published.commit == ticket.start and ending.outcome == "done":
+            if ending.was_refused:
+                return Ending("error", "Its tools were refused, and it changed nothing. The log says what it tried.")
+            remarks.append("It changed nothing.")
+        return ending._replace(reason=" ".join(filter(None, remarks)))
+
+    def _finish(self, ending: Ending) -> None:
+        reason = untrusted.harmless(ending.reason).encode(errors="replace").decode()[:2000]
+        if reason:
+            self._report.log(f"── {reason}")
+        self._report.flush(at_once=True)
+        turn = {"id": self._task["id"], "turn": self._task["turn"], "expects_hooks": ending.expects_hooks}
+        while True:
+            try:
+                self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason)
+            except Unavailable:
+                time.sleep(1)
+                continue
+            except BeespaceError as error:
+                log.warning("Cannot finish task %s: %s", self._task["id"], error)
+            return
+
+    def _close_quarters(self) -> None:
+        if self._quarters:
+            self._quarters.close()
+        self._quarters = None
+
+
+def title(task: Record) -> str:
+    first = task["prompt"].strip().partition("\n")[0] or task["issue_id"] or task["pipeline"]
+    return untrusted.harmless(first)[:72]

@@ -1,0 +1,183 @@
+"""Tasks with the real CLIs, in pods within a sandbox that has only loopback."""
+
+import re
+
+import pytest
+
+from tests.support import jsonl, record, tasks, until
+from tests.support.agent_clis import CLIS, AgentMachine
+from tests.support.model import fail, mcp, rate_limit, say, shell, write
+
+pytestmark = pytest.mark.slow
+
+# Otherwise Gemini asks a model which model to ask.
+MODEL = {"claude": [], "codex": [], "gemini": ["--model", "gemini-2.5-flash"]}
+
+
+@pytest.fixture
+def box(tmp_path):
+    with AgentMachine(tmp_path / "machine") as machine:
+        yield machine
+
+
+@pytest.fixture
+def alice(box):
+    place = box.repository(
+        files={
+            ".beads/issues.jsonl": jsonl(record("t-1", description="Totals ignore discounts")),
+            **dict.fromkeys(("CLAUDE.md", "AGENTS.md", "GEMINI.md"), "The house style is terse.\n"),
+        }
+    )
+    place.run("init", "--no-hooks")
+    return place
+
+
+def launch(place, cli, *options, expect=0):
+    return place.json("task", "run", "Fix the totals", "--agent", cli, *MODEL[cli], *options, expect=expect)
+
+
+def reply(text):
+    return lambda request: mcp("hive_reply", {"id": re.findall(r"\[chat (m\d+)", request.text)[-1], "message": text})
+
+
+def test_two_vendors_work_in_parallel_talk_and_hear_of_their_conflict(box, alice):
+    ids = {}
+
+    def clashes():
+        return any(event["kind"] == "conflict_found" for event in alice.json("activity"))
+
+    def is_asked():
+        return any(event["kind"] == "chat_sent" for event in alice.json("activity"))
+
+    first = [
+        shell("echo claude > src/app.py"),
+        shell("true", when=clashes),
+        lambda _: mcp("hive_ask", {"to": ids["codex"], "question": "Who changes app.py?", "wait_seconds": 60}),
+        say("Agreed"),
+    ]
+    second = [shell("echo codex > src/app.py"), shell("true", when=is_asked), reply("You do"), say("Agreed")]
+    place, scripts = box.for_tasks(alice, claude=first, codex=second)
+    launched = {cli: launch(place, cli) for cli in ("codex", "claude")}
+    ids |= {cli: task["branch"] for cli, task in launched.items()}
+
+    for cli, other in (("claude", "codex"), ("codex", "claude")):
+        tasks.reaches(alice, launched[cli], "done")
+        assert f"conflicts with {ids[other]}'s in src/app.py:1" in scripts[cli].requests[-1].text
+        assert tasks.file_of(alice, launched[cli], "src/app.py") == cli
+    assert "You do" in scripts["claude"].requests[-1].news
+    assert alice.git("status", "--porcelain") == ""
+
+
+def test_a_rate_limit_and_two_handoffs_in_one_live_pod(box, alice):
+    alice.run("board", "post", "notes:style", "Prices are in cents")
+    claude = [
+        mcp("claim_cell", {"cell": "src/app.py"}),
+        shell("echo committed > done.txt; git add .; git commit -qm 'First half'; echo same-pod > /tmp/mark"),
+        shell("echo unfinished >> src/app.py"),
+        rate_limit(when=lambda: alice.run("chat", "send-and-wait", task["branch"], "Is tax included?", "--wait", "0")),
+    ]
+    codex = [shell("cat /tmp/mark src/app.py; echo codex >> src/app.py"), rate_limit()]
+    gemini = [shell("cat /tmp/mark; echo gemini >> src/app.py"), reply("It is"), say("All three of us did it")]
+    place, scripts = box.for_tasks(alice, claude=claude, codex=codex, gemini=gemini)
+    task = launch(place, "claude", "--issue", "t-1", "--fallback", "codex")
+
+    paused = tasks.reaches(alice, task, "paused")
+    assert (paused["cause"], paused["agent"]) == ("rate_limit", "codex")
+    assert f"beespace task resume {task['id']} --agent gemini" in paused["reason"]
+    assert next(m["state"] for m in alice.json("who") if m["alias"] == task["branch"]) == "rate_limited"
+    assert any("paused at a rate limit" in message["body"] for message in alice.json("mail", "list", "--all"))
+    opening, after = (request.text for request in scripts["codex"].requests)
+    for fact in ("Fix the totals", "First half", "+unfinished", "Totals ignore discounts", "Is tax included?", "cents"):
+        assert fact in opening
+    assert "same-pod" in after
+
+    place.json("task", "resume", task["id"], "--agent", "gemini", *MODEL["gemini"], "--wait")
+    assert "+codex" in scripts["gemini"].requests[0].text
+    assert "same-pod" in scripts["gemini"].requests[1].news
+    assert tasks.file_of(alice, task, "src/app.py").split() == ["print()", "unfinished", "codex", "gemini"]
+    assert alice.json("chat", "history", task["branch"])[-1]["body"] == "It is"
+    assert [claim["alias"] for claim in alice.json("status")["claims"]] == [task["branch"]]
+
+
+@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("mode", ["--pod", "--no-pod"])
+def test_a_task_works_and_a_question_resumes_its_session(box, alice, cli, mode):
+    def work(request):
+        path = next(member["path"] for member in alice.json("who") if member["is_task"])
+        return write(f"{path}/new.txt")
+
+    steps = [work, mcp("hive_swarm"), shell(f"echo out > {box.folder}/outside; echo ran-$((6*7))"), say("I used cents")]
+    place, scripts = box.for_tasks(alice, **{cli: [*steps, reply("Cents"), say("Answered")]})
+    task = launch(place, cli, mode, "--wait")
+    first, _, listed, ran = (request for request in scripts[cli].requests)
+    assert f"you are {task['branch']} (developer)" in first.text
+    assert "The house style is terse." in first.text
+    assert "alice" in listed.news
+    assert "ran-42" in ran.news
+    assert not (box.folder / "outside").exists()
+    assert task["last_words"] == "I used cents"
+    assert alice.git("diff", "--name-only", "main", task["branch"]) == "new.txt"
+
+    answer = alice.json("chat", "send-and-wait", task["branch"], "Which unit?")
+    assert answer["reply"]["body"] == "Cents"
+    assert "ran-42" in scripts[cli].requests[-1].text
+    tasks.reaches(alice, task, "done")
+
+
+@pytest.mark.parametrize("cli", ["claude", "gemini"])
+def test_a_pause_in_mid_turn_and_a_resume(box, alice, cli):
+    held = say("Never said", when=lambda: False)
+    place, scripts = box.for_tasks(alice, **{cli: [shell("echo half > half.txt"), held, say("Finished")]})
+    task = launch(place, cli)
+    until(lambda: held.request, 90)
+    assert alice.json("task", "pause", task["id"])["state"] == "paused"
+    assert tasks.file_of(alice, task, "half.txt") == "half"
+    assert place.json("task", "resume", task["id"], "Use tabs", "--wait")["last_words"] == "Finished"
+    assert all(text in scripts[cli].requests[-1].text for text in ("Fix the totals", "Use tabs", "half.txt"))
+
+
+def test_an_error_or_a_lasting_quota_is_no_success(box, alice):
+    place, _ = box.for_tasks(
+        alice, claude=[fail(400, {"error": {"message": "Bad model"}})] * 5, gemini=[rate_limit()] * 5
+    )
+    failed = launch(place, "claude", "--wait", expect=1)
+    assert (failed["state"], "Bad model" in failed["reason"]) == ("failed", True)
+    assert launch(place, "gemini", "--wait", expect=1)["cause"] == "rate_limit"
+
+
+def test_the_pod_never_has_the_key_and_can_use_it_only_for_the_model(box, alice):
+    post = "fetch(process.env.ANTHROPIC_BASE_URL+'/v1/files',{method:'POST'}).then(r=>console.log('status',r.status))"
+    steps = [shell(f'env; cat /proc/*/environ /proc/*/cmdline; grep -r dummy-key ~ /tmp; node -e "{post}"')]
+    place, scripts = box.for_tasks(alice, claude=steps)
+    task = launch(place, "claude", "--wait")
+    assert place.environment["ANTHROPIC_API_KEY"] not in scripts["claude"].requests[-1].text
+    assert "Refused POST /v1/files" in tasks.log(alice, task)
+    assert "It changed nothing" in task["reason"]
+
+
+def test_with_coordination_off_a_task_has_no_hive_tools(box, alice):
+    alice.run("coordination", "off")
+    place, scripts = box.for_tasks(alice, claude=[shell("echo x > x.txt")])
+    launch(place, "claude", "--wait")
+    assert not any(word in scripts["claude"].requests[0].text for word in ("hive_swarm", "Beespace: you are"))
+
+
+def test_a_repo_cannot_turn_the_hooks_off_unnoticed(box, alice):
+    alice.write(".claude/settings.json", '{"disableAllHooks": true}')
+    alice.write(".gemini/settings.json", '{"hooksConfig": {"enabled": false}}')
+    alice.git("add", ".")
+    alice.git("commit", "-qm", "No hooks")
+    place, scripts = box.for_tasks(alice, claude=[], gemini=[])
+    launch(place, "claude", "--wait")
+    assert "Beespace: you are" in scripts["claude"].requests[0].text
+    assert "hooks never ran" in launch(place, "gemini", "--wait", expect=1)["reason"]
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_the_brief_of_an_interactive_workspace(box, alice, cli):
+    alice.run("setup", cli)
+    box.headless(cli, alice, shell("echo draft > draft.txt"), say("The parser is next"), prompt="Add a draft").finish()
+    brief = alice.run("handoff").stdout
+    assert "## The original request\nAdd a draft\n" in brief
+    assert "| The parser is next" in brief
+    assert "| +draft" in brief
