@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from beespace.client.connection import Connection
-from tests.support import ids, jsonl, real_bd, record, until
+from tests.support import ids, jsonl, real_bd, record, tasks, until
 from tests.support.machines import SCRIPTS, Machine
 from tests.support.real_bd import plain, shown
 
@@ -298,3 +298,13 @@ def test_the_tools_go_through_bd_and_a_gone_holders_issue_needs_no_override(mach
     assert f"free to claim: {hive.a} (alice)" in bdh(hive.bob, "ready").stderr
     assert "abandoned by alice" in anyio.run(claim, hive.bob)[0]
     assert (hive.claims(), shown(hive.bob, hive.a)["assignee"]) == ([(hive.a, "bob")], "bob")
+
+
+def test_a_task_claims_its_issue_in_bd_and_hands_it_back(hive):
+    hive.alice.machine.allow_pods()
+    task = tasks.run(hive.alice, "cat > brief", "--issue", hive.a)
+    assert hive.a in tasks.file_of(hive.alice, task, "brief")
+    assert hive.claims() == [(hive.a, task["branch"])]
+    assert shown(hive.alice, hive.a)["assignee"] == task["branch"]
+    hive.alice.run("task", "remove", task["id"])
+    assert (hive.claims(), shown(hive.alice, hive.a)["status"]) == ([], "open")

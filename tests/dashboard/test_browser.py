@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import ROOT, jsonl, lacking, record, showcase, until
+from tests.support import ROOT, jsonl, lacking, record, showcase, tasks, until
 from tests.support.machines import Machine
+from tests.support.tasks import UNTIL_MAIL
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 expect.set_options(timeout=30_000)
@@ -22,6 +23,7 @@ PAGES = [
     "/sessions",
     "/sessions/shop-1.2",
     "/agents/bob",
+    "/tasks",
     "/conflicts",
     "/timeline",
     "/board?key=module:prices.total",
@@ -232,12 +234,14 @@ def test_a_lost_connection_is_shown_and_recovers(page, own_machine):
 
 def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(page, tmp_path):
     with Machine(tmp_path / "machine") as machine:
-        base = enter(page, showcase.arrange(machine)[0], "/conflicts")
+        alice = showcase.arrange(machine)[0]
+        task = tasks.run(alice, "echo new > new; echo Oh no; exit 1", "--no-pod", expect=1)
+        base = enter(page, alice, "/conflicts")
         expect(page.locator("#opened")).to_contain_text("subtotal * (1 + TAX)")
         for scheme, width in (("light", 1280), ("dark", 375)):
             page.emulate_media(color_scheme=scheme)
             page.set_viewport_size({"width": width, "height": 800})
-            for address in (f"{machine.hub()['url']}/", *(base + path for path in PAGES)):
+            for address in (f"{machine.hub()['url']}/", *(base + path for path in (*PAGES, f"/tasks/{task['id']}"))):
                 page.goto(address)
                 page.evaluate(AXE.read_text())
                 found = page.evaluate("axe.run({preload: false})")["violations"]
@@ -246,3 +250,31 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(page, tmp_p
                 ] == [], address
                 assert page.evaluate("document.documentElement.scrollWidth") <= width, address
         page.goto("about:blank")
+
+
+def test_a_task_is_started_followed_and_handed_on(page, own_machine):
+    (alice,) = own_machine.allow_pods().team(1)
+    # The CLIs themselves are tested elsewhere. These print what they do, as Claude and Codex would.
+    limited = {"type": "result", "is_error": True, "api_error_status": 429, "result": "Limit reached"}
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "Working <b>hard</b>"}]}}
+    lines = f"cat > prompt\necho '{json.dumps(said)}'\n{UNTIL_MAIL.format('go')}\necho '{json.dumps(limited)}'"
+    for name, script in (("claude", lines), ("codex", "cat > brief; sleep 600")):
+        own_machine.at(own_machine.bin).write(name, f"#!/bin/sh\n{script}\n").chmod(0o755)
+    base = enter(page, alice.at(ANTHROPIC_API_KEY="dummy", OPENAI_API_KEY="dummy"), "/tasks")
+    page.get_by_label("Prompt").fill("Add discounts")
+    page.get_by_role("group", name="Agent coordination").get_by_label("Reserve files").check()
+    page.get_by_role("button", name="Start").click()
+    page.get_by_role("link", name="Add discounts").click()
+    expect(page.locator("#log")).to_contain_text("Working <b>hard</b>")
+    expect(page.locator(".diff")).to_contain_text("+Reserve the files that you will change with claim_cell")
+
+    alice.run("mail", "send", "all", "go")
+    expect(page.locator("#resume-banner")).to_contain_text("claude is rate-limited")
+    page.goto(base)
+    page.locator("#needs").get_by_role("link", name="Resume", exact=True).click()
+    expect(page.locator("#resume button")).to_have_text([f"Resume with {cli}" for cli in ("Claude", "Codex", "Gemini")])
+    page.get_by_role("button", name="Resume with Codex").click()
+    expect(page.locator(".diff")).to_contain_text("+## Where the last agent left off")
+    page.get_by_role("button", name="Pause").click()
+    expect(page.locator("#resume-banner")).to_contain_text("tester paused it")
+    page.goto("about:blank")

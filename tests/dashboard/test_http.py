@@ -7,7 +7,18 @@ from beespace import protocol
 from tests.support import record
 from tests.support.hubs import Project
 
-PAGES = ["", "/sessions", "/sessions/t-1", "/agents/alice", "/conflicts", "/timeline", "/board", "/skills", "/policy"]
+PAGES = [
+    "",
+    "/sessions",
+    "/sessions/t-1",
+    "/agents/alice",
+    "/tasks",
+    "/conflicts",
+    "/timeline",
+    "/board",
+    "/skills",
+    "/policy",
+]
 
 
 def link(project):

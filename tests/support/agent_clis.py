@@ -115,7 +115,7 @@ class AgentMachine(Sandbox):
     def __init__(self, folder, clis=tuple(CLIS)):
         if not (INSTALLED / "installed").exists():
             lacking("The agent CLIs' installation", INSTALL)
-        super().__init__(folder, programs=("node", "tmux"), readable=[INSTALLED])
+        super().__init__(folder, programs=("node", "tmux", "socat"), readable=[INSTALLED])
         self.model, self._agents = Model(self.listener), []
         for name in clis:
             (self.bin / name).symlink_to(INSTALLED / "node_modules" / ".bin" / name)

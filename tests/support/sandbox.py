@@ -12,9 +12,11 @@ from tests.support.machines import SCRIPTS, Machine, Place
 
 INSTALL = "run .ci/install-agent-clis"
 DOORWAY = Path(__file__).with_name("doorway.py")
+# Where the machine's programs also show.
+TOOLS = "/.tools"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 # What agents' shells and the CLIs themselves count on.
-_TOOLS = "bash chmod cp cut find grep head id ls mkdir mv pgrep ps rm setsid sleep sort tail touch tr wc which"
+_TOOLS = "bash chmod cp cut find grep head id ls mkdir mv pgrep ps rm setsid sleep sort tail tee touch tr wc which"
 
 
 class Sandbox(Machine):
@@ -75,7 +77,7 @@ class Sandbox(Machine):
         }.items():
             (etc / name).write_text(line + "\n")
             options += ["--ro-bind", etc / name, f"/etc/{name}"]
-        return [*options, "--bind", self.folder, self.folder, "--remount-ro", "/"]
+        return [*options, "--ro-bind", self.bin, TOOLS, "--bind", self.folder, self.folder, "--remount-ro", "/"]
 
 
 class Inside(Place):

@@ -1,12 +1,15 @@
 """Tasks with the real CLIs, in pods within a sandbox that has only loopback."""
 
+import os
 import re
+import sys
 
 import pytest
 
 from tests.support import jsonl, record, tasks, until
 from tests.support.agent_clis import CLIS, AgentMachine
 from tests.support.model import fail, mcp, rate_limit, say, shell, write
+from tests.support.sandbox import TOOLS
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +40,10 @@ def launch(place, cli, *options, expect=0):
 
 
 def reply(text):
-    return lambda request: mcp("hive_reply", {"id": re.findall(r"\[chat (m\d+)", request.text)[-1], "message": text})
+    """To the latest question, be it news or in the brief."""
+    return lambda request: mcp(
+        "hive_reply", {"id": re.findall(r"(m\d+) from (?!beespace)", request.text)[-1], "message": text}
+    )
 
 
 def test_two_vendors_work_in_parallel_talk_and_hear_of_their_conflict(box, alice):
@@ -106,15 +112,19 @@ def test_a_task_works_and_a_question_resumes_its_session(box, alice, cli, mode):
         path = next(member["path"] for member in alice.json("who") if member["is_task"])
         return write(f"{path}/new.txt")
 
-    steps = [work, mcp("hive_swarm"), shell(f"echo out > {box.folder}/outside; echo ran-$((6*7))"), say("I used cents")]
+    outside = shell("echo out > /dev/shm/outside")
+    steps = [work, mcp("hive_swarm"), shell("python3 -c \"print('ran-%d' % (6 * 7))\""), outside, say("I used cents")]
+    (box.bin / "python3").symlink_to(os.path.realpath(sys.executable))
+    # Gemini's own sandbox hides /tmp, where the test's programs are.
+    alice = alice.at(PATH=f"{TOOLS}:{alice.environment['PATH']}") if mode == "--no-pod" else alice
     place, scripts = box.for_tasks(alice, **{cli: [*steps, reply("Cents"), say("Answered")]})
     task = launch(place, cli, mode, "--wait")
-    first, _, listed, ran = (request for request in scripts[cli].requests)
+    first, _, listed, ran, _ = scripts[cli].requests
     assert f"you are {task['branch']} (developer)" in first.text
     assert "The house style is terse." in first.text
     assert "alice" in listed.news
     assert "ran-42" in ran.news
-    assert not (box.folder / "outside").exists()
+    alice.run("/dev/shm/outside", program="cat", expect=1)
     assert task["last_words"] == "I used cents"
     assert alice.git("diff", "--name-only", "main", task["branch"]) == "new.txt"
 
@@ -138,7 +148,7 @@ def test_a_pause_in_mid_turn_and_a_resume(box, alice, cli):
 
 def test_an_error_or_a_lasting_quota_is_no_success(box, alice):
     place, _ = box.for_tasks(
-        alice, claude=[fail(400, {"error": {"message": "Bad model"}})] * 5, gemini=[rate_limit()] * 5
+        alice, claude=[fail(400, {"error": {"message": "Bad model"}})] * 50, gemini=[rate_limit()] * 5
     )
     failed = launch(place, "claude", "--wait", expect=1)
     assert (failed["state"], "Bad model" in failed["reason"]) == ("failed", True)

@@ -19,6 +19,7 @@ from beespace.client import background, git, layout, preparing, project_file
 from beespace.client.credentials import Agent
 from beespace.durations import span
 from beespace.errors import BeespaceError
+from beespace.pods import walls
 
 
 @kit.command()
@@ -35,6 +36,7 @@ def doctor(session: Session) -> None:
         for vendor in configuring.installed():
             findings += _guarded(vendor.name, lambda: _cli(vendor, agent))  # noqa: B023
         findings += _guarded("mcp", lambda: _mcp(agent))
+        findings += _guarded("pods", _pods)
 
     def verdict(finding: Finding) -> str:
         return "ok" if not finding.fix else "FAIL" if finding.is_fault else "note"
@@ -58,6 +60,13 @@ def _git() -> Iterator[Finding]:
     version = git.run(Path.cwd(), "version")
     is_recent = [int(part) for part in re.findall(r"\d+", version)[:2]] >= [2, 39]
     yield Finding("git", version, None if is_recent else "Install git 2.39 or later.")
+
+
+def _pods() -> Iterator[Finding]:
+    if obstacle := walls.obstacle():
+        yield Finding("pods", obstacle, "Tasks can run with --no-pod.", is_fault=False)
+    else:
+        yield Finding("pods", "bubblewrap works")
 
 
 def _hub() -> Iterator[Finding]:

@@ -7,6 +7,8 @@ import click
 
 from beespace import settings
 from beespace.agents import vendor as vendors
+from beespace.beads import database, mirroring
+from beespace.beads.program import Bd
 from beespace.cli import inputs, kit, tasks
 from beespace.cli.session import Session
 from beespace.client import credentials, project_file
@@ -109,6 +111,8 @@ def _launch(
         )
     if issue:
         session.catch_up()
+        if found := database.find(source):  # The mirror may lag.
+            mirroring.send(found, session.as_machine(), Bd(found, 30).show([issue]))
 
     task_id = os.urandom(3).hex()
     tickets.save(task_id, tickets.issue(source, start, in_pod, commands, environment))

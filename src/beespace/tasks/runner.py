@@ -183,10 +183,13 @@ class Runner:
             elif text.strip() and not text.lstrip().startswith("at "):
                 complaint[:] = [*complaint[-4:], text[:300]]
 
+        absent = [file for name in cli.placeholders * (not agent.in_pod) if not (file := agent.root / name).exists()]
         command = quarters.run_cli(cli, ticket, prompt, task["model"], session, is_coordinated=self._is_coordinated)
         try:
             code = self._follow(command, hear, agent, ticket)
         finally:
+            for file in (file for file in absent if file.is_file() and not file.stat().st_size):
+                file.unlink()
             if turn.session and (turn.has_finished or (cli.resumes_after_a_signal and self._report.last_words)):
                 tickets.note(task["id"], session=turn.session, session_of=f"{task['stage']} {cli.name}")
         if session and not turn.session:
@@ -238,6 +241,7 @@ class Runner:
         self._report.compare(agent, ticket.start, at_once=True)
         remarks = [ending.reason, published.warning]
         remarks += [f"The branch lacks {path}: {why}." for path, why in list(published.snapshot.omitted.items())[:3]]
+        remarks += ["Some of its tools were refused; the log says which."] * ending.was_refused
         if published.commit == ticket.start and ending.outcome == "done":
             if ending.was_refused:
                 return Ending("error", "Its tools were refused, and it changed nothing. The log says what it tried.")

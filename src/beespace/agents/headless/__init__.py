@@ -63,6 +63,8 @@ class Headless(ABC):
     login_hosts: tuple[str, ...]
     login_variables: tuple[str, ...] = ()
     resumes_after_a_signal = True
+    # Empty files that its own sandbox makes in the clone.
+    placeholders: tuple[str, ...] = ()
 
     @abstractmethod
     def order(self, launch: Launch) -> Order:

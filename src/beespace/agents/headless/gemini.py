@@ -23,6 +23,7 @@ class Gemini(Headless):
     login_hosts = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
     # A signal makes it forget the turn, though its edits remain.
     resumes_after_a_signal = False
+    placeholders = (".gitignore", ".geminiignore")
 
     def order(self, launch: Launch) -> Order:
         """It takes no settings on its command line, so each task has a Gemini home of its own."""

@@ -1,0 +1,132 @@
+import pytest
+import sqlalchemy as sa
+
+from beespace import protocol
+from beespace.errors import Forbidden, Refused
+from beespace.hub import tokens
+from beespace.hub.call import Kind
+from beespace.hub.store import schema
+from beespace.hub.tasks import output, turns
+from tests.support import record
+from tests.support.hubs import Client
+
+
+def create(project, **fields):
+    return project.person(
+        "task.create", **{"repo_id": project.repo_id, "prompt": "Go", "stages": [{"agent": "claude"}], **fields}
+    )
+
+
+def assign(project, most=4):
+    return project.machine("task.assign", most_running=most)["tasks"]
+
+
+def launch(project, **fields):
+    """A running task, and its agent."""
+    create(project, **fields)
+    task, token = assign(project)[-1], protocol.new_token()
+    project.machine(
+        "task.admit", id=task["id"], turn=1, token_hash=protocol.token_hash(token), path="/pod", in_pod=True
+    )
+    return task, Client(project.hub, token)
+
+
+def finish(project, task, outcome):
+    turn = project.person("task.show", id=task["id"])["turn"]
+    return project.machine("task.finish", id=task["id"], turn=turn, outcome=outcome)
+
+
+def test_the_oldest_start_first_up_to_the_limit(project):
+    first, *_ = (create(project) for _ in range(3))
+    assert [task["state"] for task in assign(project, 2)] == ["running", "running", "queued"]
+    finish(project, first, "done")
+    assert [task["state"] for task in assign(project, 2)] == ["running", "running"]
+    with pytest.raises(Refused):
+        finish(project, first, "error")
+
+
+def test_a_paused_task_keeps_all_it_holds_and_senders_are_told(hub, project, alice):
+    project.load(record("t-1"))
+    task, agent = launch(project, issue="t-1")
+    agent("session.hook", moment="start", cli="claude", session="s")
+    agent("reservation.take", scopes=["src/**"])
+    alice("chat.ask", to=[task["branch"]], body="Ready?", wait_seconds=0)
+    agent("session.hook", moment="end", cli="claude", session="s")
+    assert "--agent codex" in finish(project, task, "rate_limit")["reason"]
+    told = [f"{task['branch']} stopped (paused at a rate limit). Your messages wait for whoever takes it up."]
+    assert alice.news() == told
+
+    hub.advance(minutes=600)
+    hub.tidy()
+    alice("mail.send", to=[task["branch"]], body="Still there?")
+    assert alice.news() == told
+    for operation, arguments in (
+        ("issue.update", {"ids": ["t-1"], "status": "in_progress"}),
+        ("reservation.take", {"scopes": ["src/a"]}),
+    ):
+        with pytest.raises(Refused, match=task["branch"]):
+            alice(operation, **arguments)
+    assert [item["id"] for item in project.person("desk.needs")["tasks"]] == [task["id"]]
+    facts = project.machine("handoff.facts", alias=task["branch"])
+    assert ([m["body"] for m in facts["owed"]], facts["reservations"]) == (["Ready?"], ["src/**"])
+
+
+def test_the_fallback_tries_each_cli_once(project):
+    task, _ = launch(project, fallback=["codex", "claude", "gemini"])
+    for following in ("codex", "gemini"):
+        assert finish(project, task, "rate_limit")["agent"] == following
+        assign(project)
+    assert finish(project, task, "rate_limit")["state"] == "paused"
+    project.person("task.resume", id=task["id"])
+    assign(project)
+    assert finish(project, task, "rate_limit")["agent"] == "codex"
+
+
+def test_a_pause_that_crosses_the_end_of_a_stage_holds(project):
+    task, _ = launch(project, pipeline="p", stages=[{"agent": "claude"}, {"agent": "codex", "role": "reviewer"}])
+    assert project.person("task.pause", id=task["id"])["wanted"] == "paused"
+    ended = finish(project, task, "done")
+    assert (ended["state"], ended["stage"], ended["agent"]) == ("paused", 1, "codex")
+
+
+def test_only_a_question_wakes_a_finished_task_and_not_for_ever(project, alice):
+    task, _ = launch(project)
+    finish(project, task, "done")
+    alice("mail.send", to=[task["branch"]], body="For your information")
+    assert assign(project) == []
+    for _ in range(turns.MOST_WAKES):
+        assert alice("chat.ask", to=[task["branch"]], body="Why?", wait_seconds=0)["reach"] == {
+            task["branch"]: "waking"
+        }
+        assert [woken["opening"] for woken in assign(project)] == ["question"]
+        finish(project, task, "done")
+        assert assign(project) == []
+    alice("chat.ask", to=[task["branch"]], body="Why?", wait_seconds=0)
+    assert assign(project) == []
+
+
+def test_only_the_machines_owner_starts_a_task(hub, project, alice):
+    task, agent = launch(project)
+    for caller in (alice, agent, project.machine):
+        with pytest.raises(Forbidden):
+            caller("task.create", repo_id=project.repo_id, prompt="Go", stages=[{"agent": "claude"}])
+    with pytest.raises(Forbidden):
+        agent("task.logs", id=task["id"])
+
+    finish(project, task, "error")
+    token = protocol.new_token()
+    with hub.hub.database.writing() as db:
+        org_id = tokens.identify(db, protocol.token_hash(project.person.token)).org_id
+        db.execute(sa.insert(schema.people), {"id": token, "org_id": org_id, "name": "other", "created_at": 0})
+        row = {"hash": protocol.token_hash(token), "kind": Kind.PERSON, "person_id": token, "created_at": 0}
+        db.execute(sa.insert(schema.tokens), row)
+    with pytest.raises(Forbidden, match="owns a machine"):
+        Client(hub, token, project_id=project.id)("task.resume", id=task["id"])
+
+
+def test_a_log_keeps_its_end(project, monkeypatch):
+    monkeypatch.setattr(output, "MOST_CHUNKS", 3)
+    task, _ = launch(project)
+    for text in "abcde":
+        project.machine("task.progress", id=task["id"], turn=1, text=text)
+    assert [chunk["text"] for chunk in project.person("task.logs", id=task["id"], after=0)["chunks"]] == list("cde")
