@@ -18,6 +18,7 @@ class Settings:
     desktop_notifications: bool = True
     notify: str = ""
     max_tasks: int = 4
+    check_after: int = 30
     pods: bool = True
     pod_hosts: tuple[str, ...] = ()
     pod_paths: tuple[str, ...] = ()

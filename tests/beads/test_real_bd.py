@@ -308,3 +308,12 @@ def test_a_task_claims_its_issue_in_bd_and_hands_it_back(hive):
     assert shown(hive.alice, hive.a)["assignee"] == task["branch"]
     hive.alice.run("task", "remove", task["id"])
     assert (hive.claims(), shown(hive.alice, hive.a)["status"]) == ([], "open")
+
+
+def test_a_landing_closes_its_issue_in_bd(hive):
+    hive.bob.run("issue", "update", hive.a, "--claim")
+    hive.bob.write("work", "done")
+    hive.bob.git("add", "work")
+    hive.bob.git("commit", "-qm", "Work")
+    assert hive.bob.json("land")["landed"]
+    assert (hive.claims(), shown(hive.alice, hive.a)["status"]) == ([], "closed")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import ROOT, jsonl, lacking, record, showcase, tasks, until
+from tests.support import ROOT, jsonl, lacking, record, shop, showcase, tasks, until
 from tests.support.machines import Machine
 from tests.support.tasks import UNTIL_MAIL
 
@@ -24,6 +24,7 @@ PAGES = [
     "/sessions/shop-1.2",
     "/agents/bob",
     "/tasks",
+    "/landings",
     "/conflicts",
     "/timeline",
     "/board?key=module:prices.total",
@@ -278,3 +279,15 @@ def test_a_task_is_started_followed_and_handed_on(page, own_machine):
     page.get_by_role("button", name="Pause").click()
     expect(page.locator("#resume-banner")).to_contain_text("tester paused it")
     page.goto("about:blank")
+
+
+def test_a_landing_is_approved_with_its_diff_and_shows_its_check(page, machine):
+    alice, bob = shop.team(machine.allow_pods(), 2)
+    shop.commit(bob, {"use_b.py": "raise SystemExit('<b>broken</b>')\n"})
+    enter(page, alice)
+    bob.at(AI_AGENT="1").run("land", "--no-wait")
+    page.locator("#needs").get_by_role("link", name="Review").click()
+    expect(page.locator(".diff")).to_contain_text("+raise SystemExit")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#verdict")).to_contain_text("The check failed")
+    expect(page.locator("section pre").first).to_contain_text("<b>broken</b>")

@@ -13,6 +13,7 @@ PAGES = [
     "/sessions/t-1",
     "/agents/alice",
     "/tasks",
+    "/landings",
     "/conflicts",
     "/timeline",
     "/board",

@@ -130,3 +130,31 @@ def test_a_log_keeps_its_end(project, monkeypatch):
     for text in "abcde":
         project.machine("task.progress", id=task["id"], turn=1, text=text)
     assert [chunk["text"] for chunk in project.person("task.logs", id=task["id"], after=0)["chunks"]] == list("cde")
+
+
+def test_an_agent_that_mends_a_failed_gate_does_not_pass_it(project):
+    task, _ = launch(project, pipeline="p", stages=[{"agent": "command"}, {"name": "ship", "agent": "claude"}])
+    finish(project, task, "error")
+    project.person("task.resume", id=task["id"], agent="codex")
+    assign(project)
+    again = finish(project, task, "done")
+    assert (again["state"], again["stage"], again["agent"]) == ("queued", 0, "command")
+
+
+def test_a_broadcast_wakes_no_finished_task_and_a_failed_answer_leaves_it_done(project):
+    task, _ = launch(project)
+    finish(project, task, "done")
+    project.person("mail.send", to=["all"], body="Lunch")
+    assert assign(project) == []
+    project.person("mail.send", to=[task["branch"]], body="Why?")
+    assert [each["opening"] for each in assign(project)] == ["question"]
+    assert finish(project, task, "error")["state"] == "done"
+
+
+def test_a_cancel_holds_though_saving_fails_and_a_missing_cli_only_pauses(project):
+    task, _ = launch(project)
+    assert finish(project, task, "not_ready")["state"] == "paused"
+    project.person("task.resume", id=task["id"])
+    assign(project)
+    project.person("task.cancel", id=task["id"])
+    assert finish(project, task, "error")["state"] == "cancelled"

@@ -1,13 +1,14 @@
 """A task's life, with a shell line as its agent."""
 
 import os
+import shutil
 import signal
 import uuid
 
 import psutil
 import pytest
 
-from beespace.tasks import brief
+from beespace.tasks import brief, tickets
 from tests.support import jsonl, record, tasks, until
 from tests.support.tasks import UNTIL_MAIL
 
@@ -246,3 +247,47 @@ def test_what_is_refused_before_anything_is_made(alice):
     # Exit 0 alone is not success.
     silent = with_codex.at(OPENAI_API_KEY="dummy").json("task", "run", "x", "--wait", expect=1)
     assert "codex ended before it had finished, with exit code 0" in silent["reason"]
+
+
+@each_mode
+def test_stashes_side_branches_and_dropped_commits_are_kept(alice, mode):
+    def commit(name):
+        return f"echo x > {name}; git add {name}; git commit -qm {name}"
+
+    first = (
+        f"{commit('dropped')}; git checkout -qb side; {commit('side')}; git checkout -q -; echo y > dropped; git stash"
+    )
+    task = tasks.run(alice, f"if [ -e dropped ]; then git reset -q --hard HEAD^; else {first}; fi", mode)
+    assert f"refs/beespace/aside/{task['branch']}/" in task["reason"]
+    alice.run("task", "resume", task["id"], "--wait")
+    alice.git("branch", "-D", task["branch"])
+    assert "It has no branch" in alice.run("task", "remove", task["id"]).stdout
+    kept = alice.git("for-each-ref", "--format=%(subject)", "refs/beespace/aside").split("\n")
+    assert sorted(subject.split()[0] for subject in kept) == ["WIP", "dropped", "side"]
+
+
+def test_a_lost_clone_is_rebuilt_from_the_saved_branch(alice):
+    task = tasks.run(alice, "echo turn >> work")
+    shutil.rmtree(alice.machine.home / "pods" / task["id"])
+    alice.run("task", "resume", task["id"], "--wait")
+    assert tasks.file_of(alice, task, "work") == "turn\nturn"
+
+
+@each_mode
+def test_a_pause_ends_what_the_turn_left_in_the_background(alice, mode):
+    sleep = long_sleep()
+    task = tasks.start(alice, f"({shutil.which('setsid')} {sleep} &); sleep 600", mode)
+    until(lambda: running(sleep))
+    alice.run("task", "pause", task["id"])
+    until(lambda: not running(sleep))
+
+
+def test_a_file_that_may_be_secret_is_not_landed_unseen(alice):
+    task = tasks.run(alice, "echo KEY=1 > .env", "--land", expect=1)
+    assert ("adds .env, which may be secret" in task["reason"], task["landed"]) == (True, False)
+
+
+def test_a_key_is_never_paired_with_another_shells_address():
+    first = {"OPENAI_API_KEY": "first", "OPENAI_BASE_URL": "http://first.invalid"}
+    assert tickets.overlaid(first, {"OPENAI_API_KEY": "second"}) == {"OPENAI_API_KEY": "second"}
+    assert tickets.overlaid(first, {"OPENAI_BASE_URL": "http://second.invalid"}) == first

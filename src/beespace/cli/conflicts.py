@@ -1,23 +1,30 @@
 """conflicts, diff and coordinator."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
 from beespace.cli import kit, people
 from beespace.cli.session import Session
-from beespace.client import layout, rendering, workspace
+from beespace.client import credentials, layout, rendering, workspace
 from beespace.conflicts import branches
 from beespace.errors import NotFound, Refused
 from beespace.snapshots import taking
 from beespace.snapshots.store import Store, fields
+from beespace.tasks import tickets
 
 
 @kit.command()
-def conflicts(session: Session) -> None:
+@click.option(
+    "--check", "checks", is_flag=True, help="Also run the trial checks of beespace.toml now, and wait for them."
+)
+def conflicts(session: Session, checks: bool) -> None:
     """Show where this repo's workspaces would conflict if they were committed and merged now."""
     session.agent = session.resident
+    runs = _run_checks(session) if checks else []
     found = session.call("conflict.wait", **session.call("conflict.check"))
+    found["unknown"] += runs
     session.show(found, lambda: rendering.conflicts(found), "No conflict.", quoting="conflicts")
 
 
@@ -62,6 +69,27 @@ def coordinator(session: Session, state: str, project: str | None) -> None:
     """Add or remove the Workspace Coordinator, which says who fixes a conflict and follows up. Only a person can."""
     switched = people.as_person(session, project, "switch the coordinator").call("coordinator.switch", on=state == "on")
     session.show(switched, f"The Workspace Coordinator is {state}.")
+
+
+def _run_checks(session: Session) -> list[dict[str, Any]]:
+    """Returns what they could not tell."""
+    from beespace.checks import inspection
+
+    session.as_machine()  # A pod has none, and is told so.
+    session.call("conflict.wait", **session.call("conflict.check"))  # The snapshots are then current.
+    if not credentials.is_beneath_agent_cli():
+        tickets.remember_surroundings()
+    on_run = session.warn if credentials.is_person_at_terminal() else lambda text: None
+    found = inspection.Inspection(session.agent, on_run=on_run).run(0)
+    explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == "base"]
+    names = {member["workspace_id"]: member["alias"] for member in session.call("agent.list")}
+    return [
+        {"agents": sorted(names.get(side, "the base") for side in run["sides"]), "reason": reason}
+        for run in found["runs"]
+        if run["sides"] not in explained
+        if (reason := "the check timed out" * (run["outcome"] == "timed out"))
+        or (reason := "it fails the check by itself" * (run["outcome"] == "failed" and len(run["sides"]) == 1))
+    ]
 
 
 def _commit(session: Session, store: Store, name: str) -> str:

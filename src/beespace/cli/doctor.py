@@ -13,6 +13,7 @@ from beespace.agents import setup as configuring
 from beespace.agents.vendor import Finding, Vendor
 from beespace.beads import database
 from beespace.beads.program import Bd
+from beespace.checks.bench import Bench
 from beespace.cli import kit
 from beespace.cli.session import Session
 from beespace.client import background, git, layout, preparing, project_file
@@ -36,7 +37,7 @@ def doctor(session: Session) -> None:
         for vendor in configuring.installed():
             findings += _guarded(vendor.name, lambda: _cli(vendor, agent))  # noqa: B023
         findings += _guarded("mcp", lambda: _mcp(agent))
-        findings += _guarded("pods", _pods)
+        findings += [*_guarded("pods", _pods), *_guarded("check", lambda: _check(agent))]
 
     def verdict(finding: Finding) -> str:
         return "ok" if not finding.fix else "FAIL" if finding.is_fault else "note"
@@ -67,6 +68,12 @@ def _pods() -> Iterator[Finding]:
         yield Finding("pods", obstacle, "Tasks can run with --no-pod.", is_fault=False)
     else:
         yield Finding("pods", "bubblewrap works")
+
+
+def _check(agent: Agent) -> Iterator[Finding]:
+    if (wanted := project_file.load(agent)).check:
+        Bench(agent.at_source(), wanted, "")
+        yield Finding("check", wanted.check)
 
 
 def _hub() -> Iterator[Finding]:

@@ -28,6 +28,7 @@ _common = kit.options(
     click.option("--from", "start", default="HEAD", metavar="COMMIT", help="Where its branch starts. Default: HEAD."),
     click.option("--pod/--no-pod", "in_pod", default=None, help="With no pod it runs as you, in its CLI's sandbox."),
     click.option("--remember", is_flag=True, help="Make this choice of --pod or --no-pod the default."),
+    click.option("--land", "lands", is_flag=True, help="Queue its branch for landing when it is done."),
     tasks.wait_option,
 )
 
@@ -88,12 +89,15 @@ def _launch(
     start: str,
     in_pod: bool | None,
     remember: bool,
+    lands: bool,
     wait: bool,
 ) -> None:
     source = session.agent = session.resident
     hub = credentials.as_person(source.project_id, "start a task")
     if remember and in_pod is None:
         raise click.UsageError("--remember goes with --pod or --no-pod.")
+    if deadline is not None and not 1 <= deadline <= 7 * 86400:
+        raise click.UsageError("--deadline must be between 1s and 7d.")
     in_pod = settings.load().pods if in_pod is None else in_pod
     if in_pod:
         quarters.check_pods()
@@ -126,6 +130,7 @@ def _launch(
             stages=[{name: value for name, value in stage.items() if value} for stage in stages],
             pipeline=pipeline,
             fallback=fallback,
+            lands=lands,
             deadline_seconds=None if deadline is None else round(deadline),
         )
     except BeespaceError as error:

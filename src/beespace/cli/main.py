@@ -33,6 +33,8 @@ COMMANDS = {
     "coordinator": "conflicts:coordinator",
     "snapshots": "snapshots:snapshots",
     "restore": "snapshots:restore",
+    "land": "landing:land",
+    "landings": "landing:landings",
     "task": "tasks:task",
     "pipeline": "launching:pipeline",
     "handoff": "tasks:handoff",

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from beespace.agents import vendor as vendors
-from beespace.cli import inputs, kit, people
+from beespace.cli import inputs, kit, landing, people
 from beespace.cli.session import Session
 from beespace.cli.workspaces import forget_retired
-from beespace.client import credentials, layout, untrusted, workspace
+from beespace.client import credentials, git, layout, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused
-from beespace.tasks import brief, clones, quarters, runner, tickets
+from beespace.tasks import brief, clones, publishing, quarters, runner, tickets
 
 Record = dict[str, Any]
 
@@ -121,7 +121,7 @@ def resume(
     hub = people.as_person(session, project, "resume a task")
     found = hub.call("task.show", id=task_id)
     if ticket := tickets.load(found["id"]):
-        environment = ticket.environment | tickets.environment_here(in_pod=ticket.in_pod)
+        environment = tickets.overlaid(ticket.environment, tickets.environment_here(in_pod=ticket.in_pod))
         if (cli := agent or found["agent"]) != "command":
             quarters.check_cli(cli, environment, in_pod=ticket.in_pod)
         tickets.save(found["id"], ticket._replace(environment=environment))
@@ -153,15 +153,18 @@ def remove(session: Session, task_ids: Sequence[str], project: str | None, disca
                     code="unsaved",
                 )
             session.warn(f"Not saved: {problem}")
+    lines = []
     for task in found:
         forget_retired(session, hub.call("task.remove", id=task["id"]))
+        has_branch = False
         if ticket := tickets.load(task["id"]):
+            has_branch = bool(git.tip(clones.source_of(ticket), task["branch"]))
             clones.remove(task["id"], ticket)
         tickets.discard(task["id"])
+        saved = f"It has no branch. `beespace snapshots {task['branch']}` lists what is saved of it."
+        lines.append(f"Removed {task['id']}. {'Its branch stays.' if has_branch else saved}")
     removed = [{"id": task["id"], "state": "removed", "branch": task["branch"]} for task in found]
-    session.show(
-        removed[0] if len(removed) == 1 else removed, lambda: (f"Removed {t['id']}. Its branch stays." for t in found)
-    )
+    session.show(removed[0] if len(removed) == 1 else removed, lambda: lines)
 
 
 @kit.command()
@@ -193,10 +196,17 @@ def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, aft
         session.warn(f"It goes on. To stop it: beespace task pause {task['id']}")
         raise
     task = hub.call("task.show", id=task["id"])
-    if task["state"] == "done":
-        return session.show(task, _summary(task))
+    text, state = _summary(task), task["state"]
+    if state == "done" and task["lands"]:
+        queued = hub.call("landing.list", alias=task["branch"], limit=1)
+        verdict = landing.await_verdict(session, hub, queued[0]) if queued else None
+        task |= {"landed": bool(verdict and verdict["landed"])}
+        text += "\n" + ("\n".join(landing.lines(verdict)) if verdict else "Nothing was queued for landing.")
+        state = "done" if task["landed"] else "not_landed"
+    if state == "done":
+        return session.show(task, text)
     # Scripts find the task's fields whichever way it ended.
-    failure = BeespaceError(_summary(task), code=task["state"])
+    failure = BeespaceError(text, code=state)
     session.show(task | failure.as_json(), failure.message)
     raise click.exceptions.Exit(1)
 
@@ -226,11 +236,11 @@ def _save(session: Session, task: Record) -> str | None:
     if (agent := credentials.load(task["workspace_id"])) is None or not agent.root.exists():
         return None
     try:
-        published = clones.publish(agent, runner.title(task))
+        published = publishing.publish(agent, runner.title(task))
     except (BeespaceError, OSError) as error:
         return str(error)
-    if published.warning:
-        session.warn(published.warning)
+    for warning in published.warnings:
+        session.warn(warning)
     return " ".join(f"{path}: {why}." for path, why in published.snapshot.omitted.items()) or None
 
 

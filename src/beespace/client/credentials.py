@@ -43,7 +43,10 @@ class Agent(NamedTuple):
 
     def at_source(self) -> "Agent":
         """A task's clone has neither the user's branches nor their tracker. The checkout that it came from has."""
-        return self._replace(path=self.main_path) if self.task_id else self
+        return self.at_main() if self.task_id else self
+
+    def at_main(self) -> "Agent":
+        return self._replace(path=self.main_path)
 
     def connect(self, patience: float = PATIENCE_SECONDS) -> Connection:
         return Connection(self.token, onlooker=is_person_at_terminal(), patience=patience)

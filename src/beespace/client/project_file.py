@@ -14,6 +14,7 @@ _KINDS = {
     str: "text in quotes",
     tuple: 'a list like [".env"]',
     bool: "true or false",
+    float: "a number above 0",
     dict: "[[pipelines.NAME]] tables",
 }
 _OF_A_STAGE = ("name", "agent", "command", "role", "prompt", "model")
@@ -24,12 +25,17 @@ class ProjectFile(NamedTuple):
     copy: tuple[str, ...] = ()
     setup: str = ""
     mute: tuple[str, ...] = ()
+    check: str = ""
+    check_minutes: float = 15.0
+    sequences: bool = True
+    agents_land: bool = False
+    push: bool = False
     pipelines: dict[str, list[dict[str, str]]] = {}  # noqa: RUF012
 
     def commands(self) -> dict[str, str]:
         """All that it asks to have run, by what for."""
         stages = ((f"{name}.{stage['name']}", stage) for name, own in self.pipelines.items() for stage in own)
-        named = {"setup": self.setup} | {name: stage.get("command", "") for name, stage in stages}
+        named = {"setup": self.setup, "check": self.check} | {name: stage.get("command", "") for name, stage in stages}
         return {name: command for name, command in named.items() if command}
 
 
@@ -53,7 +59,10 @@ def _approvals(repo_id: str) -> Path:
 
 
 def _read(root: Path, branch: str) -> ProjectFile:
-    commit = git.tip(root, branch)
+    return at(root, git.tip(root, branch), branch)
+
+
+def at(root: Path, commit: str | None, branch: str) -> ProjectFile:
     text = commit and git.ask(root, "cat-file", "blob", f"{commit}:{NAME}")
     try:
         values = tomllib.loads((text or "").removeprefix("\ufeff") + "\n")
@@ -61,8 +70,9 @@ def _read(root: Path, branch: str) -> ProjectFile:
         raise Invalid(f"{NAME} on {branch} is not TOML: {error}. Mend it there.") from None
     known: dict[str, Any] = {}
     for name, default in ProjectFile._field_defaults.items():
-        value = values.get(name, default)
+        value: Any = values.get(name, default)
         value = tuple(value) if isinstance(value, list) else value
+        value = (float(value) if value > 0 else None) if type(value) in (int, float) else value
         if type(value) is not type(default) or (
             isinstance(value, tuple) and not all(isinstance(v, str) for v in value)
         ):

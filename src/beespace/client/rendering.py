@@ -18,6 +18,8 @@ _EVENTS = {
     "agent_retired": "retired {alias}",
     "session_started": "started {cli}",
     "session_ended": "{alias}'s {cli} ended",
+    "landing_requested": "asked to land {branch}",
+    "landing_changed": "{branch} ({landing}): {state}",
     "task_changed": "task {task} is {state}",
     "task_handed_on": "task {task} went from {was} to {agent}, at a rate limit",
     "claim_ended": "ended {alias}'s claim",
@@ -125,6 +127,9 @@ def policy(found: Record, *, everything: bool = False) -> str:
 def conflicts(found: Record) -> Iterator[str]:
     for conflict in found["conflicts"]:
         yield one_line(f"Conflict{' (muted)' * conflict['muted']}: {' and '.join(conflict['agents'])}")
+        if conflict["kind"] == "check":
+            yield "  Each passes the check, and together they fail it:"
+            yield from (f"    {line}" for line in conflict["output"][-1000:].splitlines())
         for file in conflict["files"]:
             spans = [
                 f"{name} {', '.join('{}-{}'.format(*both[side]) for both in file['lines'])}"

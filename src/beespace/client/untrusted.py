@@ -28,6 +28,11 @@ def harmless(text: str) -> str:
     return _UNSAFE.sub(_escape, text.replace("\r\n", "\n"))
 
 
+def storable(text: str) -> str:
+    """A program's output or a file's name, as harmless text that is sure to be UTF-8."""
+    return harmless(text).encode(errors="replace").decode()
+
+
 def one_line(text: object) -> str:
     return " ".join(str(text).split())
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from beespace.client import git
+from beespace.client import git, workspace
+from beespace.client.credentials import Agent
 from beespace.client.git import GitError
 from beespace.conflicts.trials import BASE, Side
+from beespace.errors import NotFound
 from beespace.snapshots.store import SAFE, Store, output_of, run
 
 _FETCH_SECONDS = 15
@@ -43,6 +45,15 @@ def gather(store: Store, clones: Sequence[Path], base: str) -> tuple[Side | None
         for (name, commit), tree in zip(commits.items(), trees, strict=True)
     }
     return sides.pop(base, None), list(sides.values())
+
+
+def base_of(store: Store, source: Agent, name: str) -> Side:
+    """The base alone, as `gather` would have it."""
+    others = (agent.at_source() for agent in workspace.keepers(store.repo_id))
+    clones = {agent.main_path: agent.root for agent in (*others, source) if (agent.root / ".git").exists()}
+    if base := gather(store, sorted(clones.values(), key=lambda clone: clone != source.root), name)[0]:
+        return base
+    raise NotFound(f"The base branch {name} is missing. Run `beespace init` on the one that is.")
 
 
 def find(store: Store, clone: Path, name: str) -> str | None:

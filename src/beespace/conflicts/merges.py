@@ -24,6 +24,32 @@ class Merge(NamedTuple):
     blobs: dict[str, dict[int, str]]
 
 
+class Merged(NamedTuple):
+    commit: str
+    tree: str
+
+
+def merge(
+    store: Store, first: str, second: str, message: str = "", variables: Mapping[str, str] | None = None
+) -> Merged | str:
+    """A merge commit or, if there can be none, why."""
+    folder = attributes_folder(store, attributes_in(store, first))
+    (result,) = merge_all(store, folder, [(first, second)])
+    if isinstance(result, str) or result.conflicts:
+        return result if isinstance(result, str) else f"it conflicts in {', '.join(list(result.conflicts)[:10])}"
+    parents = ["-p", first, "-p", second]
+    return Merged(
+        store.git("commit-tree", "--no-gpg-sign", result.tree, *parents, stdin=message, variables=variables),
+        result.tree,
+    )
+
+
+def attributes_in(store: Store, tree: str) -> dict[str, str]:
+    listed = fields(store.git("ls-tree", "-r", "-z", tree))
+    entries = (entry.partition("\t") for entry in listed if entry.endswith(".gitattributes"))
+    return {path: facts.split()[2] for facts, _, path in entries}
+
+
 def attributes_folder(store: Store, blobs: Mapping[str, str]) -> Path:
     """A bare repository ignores committed attributes such as `merge=union`, so merges run in a folder of just those."""
     folder = store.path / "attributes" / hashlib.sha256(repr(sorted(blobs.items())).encode()).hexdigest()[:16]

@@ -11,7 +11,7 @@ from beespace.conflicts import changes, history, lines, merges
 from beespace.conflicts.changes import Changes, Trees
 from beespace.conflicts.history import Descent
 from beespace.conflicts.merges import Merge
-from beespace.snapshots.store import Store, fields
+from beespace.snapshots.store import Store
 
 T = TypeVar("T")
 
@@ -200,18 +200,9 @@ class Trials:
         )
 
     def _attributes(self, base: Side, entrant: _Entrant) -> Path:
-        def of_base() -> dict[str, str]:
-            entries = (
-                entry.partition("\t")
-                for entry in fields(self._store.git("ls-tree", "-r", "-z", base.tree))
-                if entry.endswith(".gitattributes")
-            )
-            return {path: facts.split()[2] for facts, _, path in entries}
-
+        of_base = self._remember(("attributes", base.tree), lambda: merges.attributes_in(self._store, base.tree))
         own = {path: blob for path, blob in entrant.changes.blobs.items() if path.endswith(".gitattributes")}
-        blobs = {
-            path: blob for path, blob in (self._remember(("attributes", base.tree), of_base) | own).items() if blob
-        }
+        blobs = {path: blob for path, blob in (of_base | own).items() if blob}
         return self._remember(("folder", *sorted(blobs.items())), lambda: merges.attributes_folder(self._store, blobs))
 
     def _descents(self, base: Side, sides: Sequence[Side]) -> dict[tuple[str, ...], Descent]:

@@ -28,6 +28,7 @@ def _run_task(form: Form) -> Call:
         "issue": form["issue"].strip() or None,
         "stages": [{"agent": form["agent"]}],
         "fallback": [form["fallback"]] if form["fallback"] else [],
+        "lands": "lands" in form,
         "guidance": [name.removeprefix("guidance-") for name in list(form) if name.startswith("guidance-")],
     }
 
@@ -38,6 +39,8 @@ _ACTIONS: dict[str, Callable[[Form], Call]] = {
         {"id": form["id"], "text": form["choice"] or form["text"], "verbatim": True},
     ),
     "say": _say,
+    "approve-landing": lambda form: ("landing.approve", {"id": form["id"]}),
+    "cancel-landing": lambda form: ("landing.cancel", {"id": form["id"], "reason": form["text"].strip() or None}),
     "run-task": _run_task,
     "pause-task": lambda form: ("task.pause", {"id": form["id"]}),
     "cancel-task": lambda form: ("task.cancel", {"id": form["id"]}),

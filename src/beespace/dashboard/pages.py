@@ -12,6 +12,7 @@ from beespace.dashboard import rendering
 from beespace.dashboard.visit import Visit
 from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub.desk.feed import STATES
+from beespace.hub.landings import OPEN
 
 Context = dict[str, Any]
 Gather = Callable[..., Awaitable[Context]]
@@ -43,7 +44,7 @@ _KINDS = (
         "escalation_responded",
     ),
     *("conflict_found", "conflict_resolved", "contract_posted", "policy_changed", "agent_joined", "agent_retired"),
-    *("session_started", "session_ended", "task_changed", "task_handed_on"),
+    *("session_started", "session_ended", "task_changed", "task_handed_on", "landing_requested", "landing_changed"),
 )
 
 
@@ -158,6 +159,20 @@ async def task(visit: Visit, query: QueryParams, task_id: str) -> Context:
     }
 
 
+@page("/{org}/{project}/landings")
+async def landings(visit: Visit, query: QueryParams) -> Context:
+    ended = await visit.call("landing.list", states=["landed", "failed", "cancelled"], limit=50)
+    return {"queue": await visit.call("landing.list", states=list(OPEN)), "ended": ended[::-1]}
+
+
+@page("/{org}/{project}/landings/{landing_id}")
+async def landing(visit: Visit, query: QueryParams, landing_id: str) -> Context:
+    return {
+        name: await visit.call(f"landing.{part}", id=landing_id)
+        for name, part in (("landing", "show"), ("diff", "diff"))
+    }
+
+
 @page("/{org}/{project}/conflicts")
 async def conflicts(visit: Visit, query: QueryParams) -> Context:
     found = await visit.call("conflict.list")
@@ -170,7 +185,16 @@ async def conflicts(visit: Visit, query: QueryParams) -> Context:
     opened = by_pair.get((query.get("a"), query.get("b"))) or next(iter(found["conflicts"]), None)
     unsure = {frozenset(item["agents"]) for item in found["unknown"]}
     unknown = {(a, b) for a in names for b in names if unsure & {frozenset([a]), frozenset([b]), frozenset([a, b])}}
-    return {"found": found, "names": sorted(names), "by_pair": by_pair, "opened": opened, "unknown": unknown}
+    same = [item for item in found["conflicts"] if opened and item["agents"] == opened["agents"]]
+    return {
+        "same": same,
+        "runs": await visit.call("conflict.runs"),
+        "found": found,
+        "names": sorted(names),
+        "by_pair": by_pair,
+        "opened": opened,
+        "unknown": unknown,
+    }
 
 
 @page("/{org}/{project}/timeline")

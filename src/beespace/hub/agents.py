@@ -145,6 +145,16 @@ def live(call: Call) -> Sequence[Row]:
     return call.rows(_ALL, project=call.project_id)
 
 
+def by_id(call: Call, agent_id: str) -> Row:
+    return call.db.execute(sa.select(agents).filter_by(id=agent_id)).one()
+
+
+def machines_of(call: Call, repo_id: str) -> set[str]:
+    """Those that have a workspace of a repo."""
+    own = sa.select(agents.c.machine_id).filter_by(project_id=call.project_id, repo_id=repo_id, retired_at=None)
+    return set(call.db.scalars(own.where(agents.c.path != "").distinct()))
+
+
 def lookup(call: Call, alias: str) -> Row | None:
     return call.row(_BY_ALIAS, project=call.project_id, alias=alias.lower())
 

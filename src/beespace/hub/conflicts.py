@@ -4,7 +4,7 @@ A side is an agent's id, `branch:NAME` for a branch with no workspace, or `base`
 """
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -18,6 +18,7 @@ from beespace.hub.operation import AGENTS, OWNERS, PEOPLE, Nothing, NotYet, Requ
 from beespace.hub.store.schema import checks, conflicts
 
 BASE = "base"
+_THE_CHECK = "the check"
 # Longer than a worker waits for a slow snapshot and a slow origin together.
 _ANSWER_WITHIN = 45 * SECOND
 
@@ -33,7 +34,19 @@ class File(Request):
 
 class Found(Request):
     sides: tuple[Name, Name]
-    files: list[File] = Field(min_length=1, max_length=100)
+    kind: Literal["text", "sequence", "check"] = "text"
+    files: list[File] = Field(default=[], max_length=100)
+    output: str | None = Field(default=None, max_length=10_000)
+
+
+class Run(Request):
+    """One trial check."""
+
+    sides: list[Name]
+    outcome: Name
+    output: str = Field(max_length=10_000)
+    seconds: float
+    runs: Count
 
 
 class Unsure(Request):
@@ -53,6 +66,7 @@ class Report(Request):
     conflicts: list[Found]
     unknown: list[Unsure]
     squashed: list[Name]
+    runs: list[Run] = Field(default=[], max_length=100)
     answers: Seq | None = Field(default=None, description="The request that this check began after.")
     overlaps: list[Shared] = Field(default=[])
 
@@ -62,12 +76,12 @@ def report(call: Call, request: Report) -> None:
     """A worker gives all of a repo's conflicts."""
     projects.check_repo(call, request.repo_id)
     team = _Team(call, request.repo_id, request.base)
-    stored = {(row.first, row.second): row for row in _stored(call, request.repo_id)}
+    stored = {(row.first, row.second, row.kind): row for row in _stored(call, request.repo_id)}
     for found in request.conflicts:
         if all(map(team.knows, found.sides)):
-            _record(call, team, found, stored.pop(_pair(found), None), request.mute)
+            _record(call, team, found, stored.pop((*_pair(found), found.kind), None), request.mute)
     unsure = [set(item.sides) for item in request.unknown]
-    for pair, row in stored.items():
+    for (*pair, _), row in stored.items():
         # What could not be checked is not resolved.
         if not all(map(team.knows, pair)) or not any(sides <= set(pair) for sides in unsure):
             _end(call, team, row)
@@ -82,7 +96,7 @@ def report(call: Call, request: Report) -> None:
         request.overlaps if request.answers or not last else [Shared(**o) for o in json.loads(last.report)["overlaps"]]
     )
     kept = request.model_copy(update={"overlaps": overlaps, "squashed": squashed}).model_dump_json(
-        include={"base", "unknown", "squashed", "overlaps"}
+        include={"base", "unknown", "squashed", "overlaps", "runs"}
     )
     call.change(checks.delete().filter_by(repo_id=request.repo_id))
     answered = max(request.answers or 0, last.answered if last else 0)
@@ -117,6 +131,8 @@ class Conflict(TypedDict):
     paths: list[str]
     # For each path: `type`, and `lines`, a list of the first and last line in each side's own file.
     files: list[dict[str, Any]]
+    # For a failed check, the end of what it printed.
+    output: str | None
     with_base: bool
     muted: bool
     fixer: str | None
@@ -174,6 +190,26 @@ def listing(call: Call, request: Nothing) -> Verdicts:
     return found
 
 
+class Tried(TypedDict):
+    agents: list[str]
+    outcome: str
+    output: str
+    seconds: float
+
+
+@operation("conflict.runs", PEOPLE)
+def runs(call: Call, request: Nothing) -> list[Tried]:
+    """The trial checks behind the present conflicts."""
+    found = []
+    for last in call.rows(sa.select(checks).filter_by(project_id=call.project_id)):
+        kept = json.loads(last.report)
+        team = _Team(call, last.repo_id, kept["base"])
+        for run in kept["runs"]:
+            names = sorted(map(team.name, run["sides"]))
+            found.append(Tried(agents=names, outcome=run["outcome"], output=run["output"], seconds=run["seconds"]))
+    return found
+
+
 def _verdicts(call: Call, last: Row) -> Verdicts:
     kept = json.loads(last.report)
     team = _Team(call, last.repo_id, kept["base"])
@@ -186,7 +222,7 @@ def _verdicts(call: Call, last: Row) -> Verdicts:
 
     views = [_view(team, row) for row in rows if team.knows(row.first) and team.knows(row.second)]
     return Verdicts(
-        conflicts=sorted(views, key=lambda view: view["agents"]),
+        conflicts=sorted(views, key=lambda view: (view["agents"], view["kind"])),
         overlaps=[Overlap(agents=names, paths=item["paths"]) for names, item in named(kept["overlaps"])],
         unknown=[Unknown(agents=names, reason=item["reason"]) for names, item in named(kept["unknown"])],
         already_merged=sorted(team.name(side) for side in kept["squashed"] if team.knows(side)),
@@ -236,15 +272,18 @@ def _record(call: Call, team: _Team, found: Found, row: Row | None, mute: list[s
         }
         for file in found.files
     ]
-    key = {"repo_id": team.repo_id, "first": pair[0], "second": pair[1]}
+    key = {"repo_id": team.repo_id, "first": pair[0], "second": pair[1], "kind": found.kind}
     loud = touches.unmuted([file.path for file in found.files], mute)
+    if found.kind == "check":  # It has no file to tell of.
+        files, loud = [{"path": _THE_CHECK}], [_THE_CHECK]
     told = json.loads(row.told) if row else []
     if row and told and not loud:
         _end(call, team, row)
         row, told = None, []
     fresh = [file for file in files if file["path"] in loud and file["path"] not in told]
     values: dict[str, Any] = {
-        "files": json.dumps(files),
+        "files": json.dumps([] if found.kind == "check" else files),
+        "output": found.output,
         "told": json.dumps(loud),
     }
     if fresh and not told:
@@ -261,19 +300,27 @@ def _record(call: Call, team: _Team, found: Found, row: Row | None, mute: list[s
         call.emit(
             "conflict_found", agents=[team.name(side) for side in pair], paths=[file["path"] for file in fresh][:10]
         )
-        _tell(call, team, pair, fresh, values.get("fixer") or (row.fixer if row else None))
+        _tell(call, team, found, fresh, values.get("fixer") or (row.fixer if row else None))
 
 
-def _tell(call: Call, team: _Team, pair: tuple[str, str], files: list[dict[str, Any]], fixer: str | None) -> None:
+def _tell(call: Call, team: _Team, found: Found, files: list[dict[str, Any]], fixer: str | None) -> None:
+    pair = _pair(found)
     for place, side in enumerate(pair):
         other = pair[1 - place]
         name, working_on = team.name(other), ", ".join(claims.held_by(call, other)[:3])
-        where = agents.listed([_place(file, place) for file in files], 5)
-        if other == BASE:
-            text = f"Your work conflicts with {name} in {where}. Rebase onto it, or merge it in."
+        whose = name if other == BASE else f"{name}'s{f' ({working_on})' * bool(working_on)}"
+        if found.kind == "check":
+            text = f"Your work and {whose} each pass the check, but fail it together."
+        elif found.kind == "sequence":
+            text = f"Your work and {whose} use one number twice: {agents.listed([file['path'] for file in files], 5)}."
         else:
-            text = f"Your work conflicts with {name}'s{f' ({working_on})' * bool(working_on)} in {where}."
-        coordinator.announce(call, team.at(side), text, is_fixer=side == fixer, other=name if other != BASE else None)
+            text = f"Your work conflicts with {whose} in {agents.listed([_place(file, place) for file in files], 5)}."
+        if other == BASE:
+            text += " Renumber yours." if found.kind == "sequence" else " Rebase onto it, or merge it in."
+        evidence = f"\n{found.output[-600:]}" if found.output else ""
+        coordinator.announce(
+            call, team.at(side), text, evidence, is_fixer=side == fixer, other=name if other != BASE else None
+        )
 
 
 def _place(file: dict[str, Any], side: int) -> str:
@@ -284,12 +331,14 @@ def _place(file: dict[str, Any], side: int) -> str:
 
 
 def _end(call: Call, team: _Team, row: Row) -> None:
-    call.change(conflicts.delete().filter_by(repo_id=row.repo_id, first=row.first, second=row.second))
+    call.change(conflicts.delete().filter_by(repo_id=row.repo_id, first=row.first, second=row.second, kind=row.kind))
     if json.loads(row.told):
         call.emit("conflict_resolved", agents=[team.name(row.first), team.name(row.second)])
         for side, other in ((row.first, row.second), (row.second, row.first)):
             messages.notify(
-                call, [agent.id for agent in team.at(side)], f"Your conflict with {team.name(other)} is gone."
+                call,
+                [agent.id for agent in team.at(side)],
+                f"Your {f'{row.kind} ' * (row.kind != 'text')}conflict with {team.name(other)} is gone.",
             )
         coordinator.stand_down(call, row)
 
@@ -310,7 +359,8 @@ def _view(team: _Team, row: Row) -> Conflict:
         )
     return Conflict(
         agents=names,
-        kind="text",
+        kind=row.kind,
+        output=row.output,
         paths=[file["path"] for file in files],
         files=files,
         with_base=row.second == BASE,

@@ -60,13 +60,17 @@ def choose_fixer(call: Call, sides: Sequence[Row | None], paths: Sequence[str]) 
     return str(min(workers, key=standing).id) if workers else None
 
 
-def announce(call: Call, recipients: Sequence[Row], text: str, *, is_fixer: bool, other: str | None) -> None:
+def announce(
+    call: Call, recipients: Sequence[Row], text: str, evidence: str, *, is_fixer: bool, other: str | None
+) -> None:
     """Tell of a new conflict: in the coordinator's name and with its ruling, if there is one."""
     if (voice := _voice(call)) is None:
-        messages.notify(call, [agent.id for agent in recipients], text + " Agree on who changes it." * bool(other))
+        messages.notify(
+            call, [agent.id for agent in recipients], text + " Agree on who changes it." * bool(other) + evidence
+        )
     elif recipients:
         ruling = " Your side is the one to change." if is_fixer else f" {other} is to change their side, so go on."
-        _say(voice, recipients, text + ruling * bool(other))
+        _say(voice, recipients, text + ruling * bool(other) + evidence)
 
 
 def follow_up(call: Call) -> None:
@@ -80,7 +84,7 @@ def follow_up(call: Call) -> None:
             team[side].alias if side in team else side.removeprefix("branch:") for side in (row.first, row.second)
         )
         paths, age = agents.listed(json.loads(row.told), 5), span(call.now - row.told_at)
-        own = conflicts.update().filter_by(repo_id=row.repo_id, first=row.first, second=row.second)
+        own = conflicts.update().filter_by(repo_id=row.repo_id, first=row.first, second=row.second, kind=row.kind)
         if row.reminders == 0:
             _say(voice, [team[row.fixer]], f"The conflict between {names} in {paths} is {age} old, and yours to fix.")
             call.change(own.values(reminders=1))

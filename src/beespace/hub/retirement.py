@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Refused
-from beespace.hub import agents, claims, escalations, messages, reservations, sessions, touches, waits
+from beespace.hub import agents, claims, escalations, landings, messages, reservations, sessions, touches, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
@@ -38,6 +38,7 @@ def retire(call: Call, request: Retire) -> Retired:
 
 
 def dismiss(call: Call, agent: Row) -> Retired:
+    landings.free_agent(call, agent)
     issue_ids = claims.held_by(call, agent.id)
     for issue_id in issue_ids:
         lifecycle.hand_back(call, issue_id, agent)

@@ -171,9 +171,11 @@ def await_question(call: Call, request: Waker) -> bool | None:
     raise NotYet(call.now + DAY, None)
 
 
-def waking_message(call: Call, agent_id: str, after: int) -> int | None:
-    """The latest that is worth a turn, if there is one."""
-    row = call.row(_WORTH_WAKING, agent=agent_id, after=after)
+def waking_message(call: Call, agent_id: str, after: int, alias: str = "") -> int | None:
+    """The latest that is worth a turn, if there is one. With an `alias`, mail counts only if it was sent to that."""
+    sent = _WORTH_WAKING.selected_columns
+    is_meant = (sent.kind != "mail") | sa.func.lower(sent.audience).contains(alias)
+    row = call.row(_WORTH_WAKING.where(is_meant) if alias else _WORTH_WAKING, agent=agent_id, after=after)
     return row.seq if row else None
 
 

@@ -191,6 +191,12 @@ async def issue_close(hub: Link, id: str, reason: str, force: bool = False, jump
 
 
 @tool()
+async def land(hub: Link) -> str:
+    """Queue your committed branch to be checked and merged. The verdict reaches you unasked."""
+    return f"Queued {(await hub.call('landing.request'))['branch']}."
+
+
+@tool()
 async def issue_create(hub: Link, title: str, description: str = "", priority: int = 2) -> str:
     """File an issue. Priority 0 is the highest, 4 the lowest."""
     line = ["create", f"--title={title}", f"--description={description}", f"--priority={priority}"]

@@ -5,12 +5,14 @@ what is tested is never someone's workspace.
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from beespace.client import git
 from beespace.pods.walls import Mount
 
 _NAMES = ("node_modules", "vendor", ".bundle", "deps", ".yarn", ".pixi")
+_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 
 
 def installed(checkout: Path) -> list[str]:
@@ -22,7 +24,24 @@ def installed(checkout: Path) -> list[str]:
     return [name for name in found if not any(name.startswith(f"{other}/") for other in found)]
 
 
-def mounts(work: Path, checkout: Path, *, installs_its_own: bool) -> list[Mount]:
+def lender(workspaces: Sequence[Path]) -> Path:
+    """The first that has any installed."""
+    return next(filter(installed, workspaces), workspaces[0])
+
+
+def fingerprint(checkout: Path) -> list[int]:
+    """It changes when a package is installed or removed."""
+    folders = [checkout / name for name in installed(checkout)]
+    return [each.stat().st_mtime_ns for folder in folders for each in (folder, *folder.glob("lib/*/site-packages"))]
+
+
+def activated(checkout: Path, path: str) -> str:
+    """PATH with the checkout's own virtual environment first, as its developers have it."""
+    own = [checkout / name / "bin" for name in installed(checkout) if "/" not in name]
+    return os.pathsep.join([*(str(folder) for folder in own if folder.with_name("pyvenv.cfg").exists()), path])
+
+
+def mounts(work: Path, checkout: Path, others: Sequence[Path], *, installs_its_own: bool) -> list[Mount]:
     """Call this only while no pod is running in `work`."""
     if work.is_relative_to(checkout):
         return []
@@ -35,7 +54,15 @@ def mounts(work: Path, checkout: Path, *, installs_its_own: bool) -> list[Mount]
                 Mount(checkout / name, checkout / name),
                 *[Mount(checkout / name, place)] * (not installs_its_own),
             ]
-    return found
+            # Bundlers and test runners keep their caches there.
+            caches = [cache for cache in _CACHES if (checkout / name / cache).is_dir() and not installs_its_own]
+            found += [Mount(None, place / cache, True) for cache in caches]
+    # The install may have been made from any workspace.
+    roots = [checkout, *others]
+    apart = [
+        root for root in others if root != checkout and not {*roots} & {*root.parents} and root not in work.parents
+    ]
+    return [*found, *(Mount(work, root) for root in apart if root not in checkout.parents)]
 
 
 def _holds_packages(folder: Path) -> bool:

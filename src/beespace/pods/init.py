@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 GRACE_SECONDS = 5
+_MARK = "BEESPACE_TURN"
 
 
 def main(doors: int) -> None:
@@ -41,10 +42,12 @@ def _run(channel_descriptor: int, *streams: int) -> None:
                 Path(name).touch(0o700 if text.startswith("#!") else 0o600)
                 Path(name).write_text(text, "utf-8")
             stdin, stdout, stderr = streams
+            os.nice(order["niceness"])
+            mark = os.urandom(8).hex()
             process = subprocess.Popen(
                 order["arguments"],
                 cwd=order["directory"],
-                env=order["variables"],
+                env=order["variables"] | {_MARK: mark},
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
@@ -72,6 +75,7 @@ def _run(channel_descriptor: int, *streams: int) -> None:
         stopper.join()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+        _kill(_strays(mark))
         with suppress(OSError):
             channel.sendall(b"%d" % (code if code >= 0 else 128 - code))
 
@@ -84,6 +88,11 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         with suppress(subprocess.TimeoutExpired):
             process.wait(GRACE_SECONDS)
         _kill(family)
+
+
+def _strays(mark: str) -> list[psutil.Process]:
+    """What a command left running in sessions of their own."""
+    return [each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(_MARK) == mark]
 
 
 def _kill(processes: list[psutil.Process]) -> None:

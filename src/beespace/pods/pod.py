@@ -27,6 +27,7 @@ class Order(NamedTuple):
     # To be written first, by their whole paths.
     files: Mapping[str, str] = {}
     stdin: str = ""
+    niceness: int = 0
 
 
 class Pod:

@@ -1,7 +1,7 @@
 """What a pod for a project's code is given: its folders, the user's toolchain, and a few variables."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from beespace import settings
@@ -13,21 +13,31 @@ _PASSED = ("PATH", "LANG", "TZ", "JAVA_HOME", "GOROOT", "VIRTUAL_ENV")
 
 
 def mounts(
-    work: Path, home: Path, checkout: Path, environment: Mapping[str, str], installs_its_own: bool
+    work: Path,
+    home: Path,
+    checkout: Path,
+    environment: Mapping[str, str],
+    others: Sequence[Path] = (),
+    *,
+    installs_its_own: bool = False,
 ) -> list[Mount]:
     """`checkout` is the user's, whose installed dependencies are lent."""
-    rustup = _rustup(environment)
-    named = [Path(path).expanduser() for path in settings.load().pod_paths]
-    wanted = {*toolchain.on_path(environment.get("PATH", "")), *toolchain.of_beespace(), *named}
-    wanted |= {rustup / "toolchains", rustup / "settings.toml"}
-    wanted |= toolchain.on_path(
-        os.pathsep.join(f"{environment[name]}/bin" for name in ("JAVA_HOME", "GOROOT") if name in environment)
-    )
-    lent = dependencies.mounts(work, checkout, installs_its_own=installs_its_own)
-    for mount in lent[1:]:  # A virtual environment's interpreter lies elsewhere.
-        wanted |= toolchain.on_path(f"{mount.source}/bin")
-    visible = [path for path in toolchain.fewest(wanted) if not path.is_relative_to(checkout)]
+    wanted = tools(environment)
+    lent = dependencies.mounts(work, checkout, others, installs_its_own=installs_its_own)
+    for mount in lent:  # A virtual environment's interpreter lies elsewhere.
+        if mount.source not in (work, None):
+            wanted |= toolchain.on_path(f"{mount.source}/bin")
+    visible = [path for path in toolchain.fewest(wanted) if not any(map(path.is_relative_to, [checkout, *others]))]
     return [Mount(work, work, True), Mount(home, home, True), *walls.readable(visible), *lent]
+
+
+def tools(environment: Mapping[str, str]) -> set[Path]:
+    """The user's folders that hold programs."""
+    rustup = _rustup(environment)
+    kits = [f"{environment[name]}/bin" for name in ("JAVA_HOME", "GOROOT") if name in environment]
+    wanted = toolchain.on_path(os.pathsep.join([environment.get("PATH", ""), *kits])) | toolchain.of_beespace()
+    wanted |= {rustup / "toolchains", rustup / "settings.toml"}
+    return {path for path in (*wanted, *(Path(p).expanduser() for p in settings.load().pod_paths)) if path.exists()}
 
 
 def variables(home: Path, environment: Mapping[str, str], proxy: str | None) -> dict[str, str]:

@@ -22,7 +22,8 @@ _ETC = (
 
 
 class Mount(NamedTuple):
-    source: Path
+    # None for an empty folder in memory.
+    source: Path | None
     target: Path
     is_writable: bool = False
 
@@ -59,7 +60,8 @@ def command(mounts: Iterable[Mount], variables: Mapping[str, str], directory: Pa
         if private.is_dir() and set(map(Path, toolchain.SYSTEM)) & set(private.parents):
             line += ["--tmpfs", private]
     for mount in sorted(mounts, key=lambda mount: len(mount.target.parts)):
-        line += ["--bind" if mount.is_writable else "--ro-bind", mount.source, mount.target]
+        how = ["--bind" if mount.is_writable else "--ro-bind", mount.source] if mount.source else ["--tmpfs"]
+        line += [*how, mount.target]
     for name, value in variables.items():
         line += ["--setenv", name, value]
     return list(map(str, [*line, "--remount-ro", "/", "--chdir", directory, "--"]))

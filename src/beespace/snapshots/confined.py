@@ -28,20 +28,35 @@ MOST_BYTES = 500_000_000
 
 def read(store: Store, agent: Agent, last: Snapshot | None) -> Reading:
     """Bring the workspace's state into the store."""
-    known = store.refs(f"refs/imported/tasks/{agent.task_id}") | store.refs("refs/imported/branches")
-    answer, pack = _ask(agent, "read", *set(known.values()), *(last.parents if last else []))
+    answer, pack = _ask(agent, "read", *_known(store, agent), *(last.parents if last else []))
     found: Reading = _checked(Reading, answer)
-    if not all(set(name) <= set("0123456789abcdef") and len(name) in (40, 64) for name in (found.tree, *found.parents)):
-        raise GitError("The pod's repository is damaged: it names objects that can't be.")
-    output_of(store.run("unpack-objects", "-q", "--strict", stdin=pack))
+    _unpack(store, [found.tree, *found.parents], pack)
     for place, parent in enumerate(found.parents):
         store.git("update-ref", f"refs/imported/workspaces/{agent.id}-{place}", f"{parent}^{{commit}}")
     return found._replace(branch=agent.alias)
 
 
+def aside(store: Store, agent: Agent) -> list[str]:
+    """Bring its other branches and its stashes into the store."""
+    answer, pack = _ask(agent, "aside", *_known(store, agent))
+    found: list[str] = _checked(list[str], answer)
+    _unpack(store, found, pack)
+    return found
+
+
 def ignored(agent: Agent) -> list[str]:
     found: list[str] = _checked(list[str], _ask(agent, "ignored")[0])
     return found
+
+
+def _known(store: Store, agent: Agent) -> set[str]:
+    return set((store.refs(f"refs/imported/tasks/{agent.task_id}") | store.refs("refs/imported/branches")).values())
+
+
+def _unpack(store: Store, names: list[str], pack: bytes) -> None:
+    if not all(set(name) <= set("0123456789abcdef") and len(name) in (40, 64) for name in names):
+        raise GitError("The pod's repository is damaged: it names objects that can't be.")
+    output_of(store.run("unpack-objects", "-q", "--strict", stdin=pack))
 
 
 def _ask(agent: Agent, *question: str) -> tuple[bytes, bytes]:
@@ -91,10 +106,13 @@ def _answer(question: str, *known: str) -> None:
         return print(json.dumps(reading.ignored(root)))
     (objects / "info").mkdir(parents=True)
     (objects / "info/alternates").write_bytes(os.fsencode(root / ".git/objects"))
-    found = reading.read(root, objects.with_name("index"), lambda parents: None)
-    print(json.dumps(found), flush=True)
+    if question == "aside":
+        print(json.dumps(wanted := reading.aside(root)), flush=True)
+    else:
+        print(json.dumps(found := reading.read(root, objects.with_name("index"), lambda parents: None)), flush=True)
+        wanted = [found.tree, *found.parents]
     present = output_of(run(root, "rev-list", "--no-walk", "--ignore-missing", *known, "--")).split() if known else []
-    wanted = [found.tree, *found.parents, *(f"^{commit}{end}" for commit in present for end in ("", "^{tree}"))]
+    wanted += [f"^{commit}{end}" for commit in present for end in ("", "^{tree}")]
     variables = {"GIT_OBJECT_DIRECTORY": str(objects)}
     pack = run(root, "pack-objects", "--revs", "--stdout", stdin="\n".join([*wanted, ""]).encode(), variables=variables)
     output_of(pack)

@@ -63,6 +63,12 @@ def ignored(root: Path) -> list[str]:
     return [path.rstrip("/") for path in listed if path in folders or not path.endswith("/")]
 
 
+def aside(root: Path) -> list[str]:
+    """The commits of stashes, and of branches that HEAD does not hold."""
+    tips = run(root, "for-each-ref", "--format=%(objectname)", "--no-merged=HEAD", "refs/heads").stdout
+    return (tips + run(root, "rev-list", "--walk-reflogs", "refs/stash", "--").stdout).decode().split()[:100]
+
+
 def branch_at(git_dir: Path) -> str | None:
     """The branch that is checked out there, or being rebased."""
     for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):

@@ -15,7 +15,7 @@ from beespace.agents.vendor import Launcher
 from beespace.client import project_file
 from beespace.client.credentials import Agent
 from beespace.errors import NotFound, Refused
-from beespace.pods import surroundings, walls
+from beespace.pods import dependencies, surroundings, walls
 from beespace.pods.gateway import Gateway, Upstream
 from beespace.pods.pod import Command, Order, Pod
 from beespace.snapshots.store import Store
@@ -55,15 +55,19 @@ class Quarters:
             return
         check_pods()
         history = Store(agent.repo_id).history().path.resolve()
+        self._tools = surroundings.tools(ticket.environment)
+        installs = bool(project_file.load(agent).setup)
+        workspaces = list(dict.fromkeys([clones.source_of(ticket), ticket.source.at_main().root]))
+        checkout = dependencies.lender(workspaces)
         mounts = surroundings.mounts(
-            agent.root, self._home, clones.source_of(ticket), ticket.environment, bool(project_file.load(agent).setup)
+            agent.root, self._home, checkout, ticket.environment, workspaces, installs_its_own=installs
         )
         self._pod = Pod(walls.command([*mounts, *walls.readable([history])], {}, agent.root), doors=2)
         self._gateway = Gateway(self._pod.doors, hub_url, log)
 
-    @property
-    def is_alive(self) -> bool:
-        return self._pod.is_alive
+    def suits(self, ticket: Ticket) -> bool:
+        """A pod's walls are fixed, so a program that was installed since takes a new one."""
+        return self._pod.is_alive and (not ticket.in_pod or surroundings.tools(ticket.environment) <= self._tools)
 
     def run_command(
         self, line: str, ticket: Ticket, stdin: str, variables: dict[str, str], *, is_coordinated: bool
@@ -80,7 +84,6 @@ class Quarters:
         *,
         is_coordinated: bool,
     ) -> Command:
-        check_cli(cli.name, ticket.environment, in_pod=ticket.in_pod)
         gateway, given = self._gateway, ticket.environment
         has_login = cli.name in settings.load().pod_logins
         url = gateway.url if gateway and not has_login else None

@@ -30,7 +30,7 @@ class Reporter:
 
     def log(self, line: str) -> None:
         """Any thread may call this."""
-        text = untrusted.harmless(line[: 4 * _CHUNK]).encode(errors="replace").decode()
+        text = untrusted.storable(line[: 4 * _CHUNK])
         with self._lock:
             self._text += f"{text}\n"
             if len(self._text) > _MOST_WAITING:
@@ -45,7 +45,7 @@ class Reporter:
             for start in range(0, len(text), _CHUNK):
                 self._hub.call("task.progress", **self._turn, text=text[start : start + _CHUNK])
             if self.last_words and self.last_words != self._sent_words:
-                words = untrusted.harmless(self.last_words).encode(errors="replace").decode()[-_CHUNK:]
+                words = untrusted.storable(self.last_words)[-_CHUNK:]
                 self._hub.call("task.progress", **self._turn, last_words=words)
                 self._sent_words = self.last_words
         self._logged_at = time.monotonic()

@@ -19,8 +19,8 @@ from beespace.client.credentials import Agent
 from beespace.durations import span
 from beespace.errors import BeespaceError, Refused, Unavailable
 from beespace.pods.pod import Command
-from beespace.tasks import brief, clones, tickets
-from beespace.tasks.quarters import Quarters
+from beespace.tasks import brief, clones, publishing, tickets
+from beespace.tasks.quarters import Quarters, check_cli
 from beespace.tasks.reporting import Reporter
 from beespace.tasks.tickets import Ticket
 
@@ -36,6 +36,7 @@ class Ending(NamedTuple):
     reason: str = ""
     expects_hooks: bool = False
     was_refused: bool = False
+    commit: str | None = None
 
 
 class _CutShort(Exception):
@@ -93,7 +94,12 @@ class Runner:
         tickets.note(task["id"], turn=task["turn"])
         ticket = self._ticket()
         agent = self._provision(ticket)
-        if not (self._quarters and self._quarters.is_alive):
+        if task["agent"] != "command":
+            try:
+                check_cli(task["agent"], ticket.environment, in_pod=ticket.in_pod)
+            except BeespaceError as error:
+                return Ending("not_ready", f"{error} Then resume it from that shell.")
+        if not (self._quarters and self._quarters.suits(ticket)):
             self._close_quarters()
             self._quarters = Quarters(agent, ticket, self._url, lambda line: self._report.log(line))
         self._set_up(self._quarters, agent, ticket)
@@ -107,7 +113,8 @@ class Runner:
 
     def _ticket(self) -> Ticket:
         if ticket := tickets.load(self._task["id"]):  # A key may have been given since, for a handoff.
-            return ticket._replace(environment=tickets.surroundings() | ticket.environment) if ticket.in_pod else ticket
+            environment = tickets.overlaid(tickets.surroundings(), ticket.environment)
+            return ticket._replace(environment=environment) if ticket.in_pod else ticket
         own = [agent for agent in workspace.keepers(self._task["repo_id"]) if not agent.task_id and agent.root.is_dir()]
         if not own:
             raise Refused("This machine has no workspace of that repo. Run `beespace init` in one.")
@@ -237,26 +244,27 @@ class Runner:
         agent, ticket = credentials.load(self._task["workspace_id"]), tickets.load(self._task["id"])
         if not (agent and ticket):
             return ending
-        published = clones.publish(agent, title(self._task))
+        published = publishing.publish(agent, title(self._task))
         self._report.compare(agent, ticket.start, at_once=True)
-        remarks = [ending.reason, published.warning]
+        remarks = [ending.reason, *published.warnings]
         remarks += [f"The branch lacks {path}: {why}." for path, why in list(published.snapshot.omitted.items())[:3]]
         remarks += ["Some of its tools were refused; the log says which."] * ending.was_refused
         if published.commit == ticket.start and ending.outcome == "done":
             if ending.was_refused:
                 return Ending("error", "Its tools were refused, and it changed nothing. The log says what it tried.")
             remarks.append("It changed nothing.")
-        return ending._replace(reason=" ".join(filter(None, remarks)))
+        is_whole = published.commit != ticket.start and not (published.warnings or published.snapshot.omitted)
+        return ending._replace(reason=" ".join(filter(None, remarks)), commit=published.commit if is_whole else None)
 
     def _finish(self, ending: Ending) -> None:
-        reason = untrusted.harmless(ending.reason).encode(errors="replace").decode()[:2000]
+        reason = untrusted.storable(ending.reason)[:2000]
         if reason:
             self._report.log(f"── {reason}")
         self._report.flush(at_once=True)
         turn = {"id": self._task["id"], "turn": self._task["turn"], "expects_hooks": ending.expects_hooks}
         while True:
             try:
-                self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason)
+                self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason, commit=ending.commit)
             except Unavailable:
                 time.sleep(1)
                 continue

@@ -11,10 +11,15 @@ from beespace.client.credentials import Agent
 from beespace.errors import Refused
 
 # All that a pod's turn needs to know of the person's shell. The keys and addresses stay outside it, in the gateway.
+_ADDRESS_OF = {
+    "ANTHROPIC_API_KEY": "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY": "OPENAI_BASE_URL",
+    "GEMINI_API_KEY": "GOOGLE_GEMINI_BASE_URL",
+}
 _KEPT = (
     *("PATH", "LANG", "TZ", "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "VIRTUAL_ENV", "CLAUDE_CODE_OAUTH_TOKEN"),
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
-    *("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
+    *_ADDRESS_OF,
+    *_ADDRESS_OF.values(),
 )
 
 
@@ -77,9 +82,21 @@ def environment_here(*, in_pod: bool) -> dict[str, str]:
     return _kept(os.environ) if in_pod else git.environment()
 
 
+def overlaid(older: Mapping[str, str], newer: Mapping[str, str]) -> dict[str, str]:
+    """A key and its address come from the same shell, or one provider's key could be sent to another."""
+    merged = {**older, **newer}
+    for key, address in _ADDRESS_OF.items():
+        source = older if older.get(key) and not newer.get(key) else newer if newer.get(key) else merged
+        merged = {name: value for name, value in merged.items() if name not in (key, address)} | {
+            name: source[name] for name in (key, address) if name in source
+        }
+    return merged
+
+
 def remember_surroundings() -> None:
-    """For tasks that are started or resumed in the dashboard: the background process has no keys of its own."""
-    home.write_json(_file("surroundings", "json"), environment_here(in_pod=settings.load().pods))
+    """For checks, and tasks that are started in the dashboard: the background process has no keys of its own."""
+    here = environment_here(in_pod=settings.load().pods)
+    home.write_json(_file("surroundings", "json"), overlaid(_kept(surroundings()), here))
 
 
 def surroundings() -> dict[str, str]:

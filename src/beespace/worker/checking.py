@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from beespace.checks import inspection
 from beespace.client import git, project_file
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.client.project_file import ProjectFile
-from beespace.conflicts import branches, changes
+from beespace.conflicts import branches, changes, sequences
 from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
 from beespace.errors import BeespaceError
 from beespace.snapshots import catalogue, reading, sharing
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
+from beespace.worker.inspector import Inspector
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,10 @@ _MOST_QUOTED = 60
 
 
 class Checker:
-    def __init__(self, store: Store, connect: Callable[[], Connection]) -> None:
+    def __init__(self, store: Store, connect: Callable[[], Connection], inspector: Inspector) -> None:
+        self._inspector = inspector
+        self._source: Agent | None = None
+        self._clashes: dict[tuple[str, str], list[str]] = {}
         self._store = store
         self._history = store.history()
         self._connect = connect
@@ -64,12 +69,25 @@ class Checker:
             for at, (pair, verdict) in enumerate(verdicts)
             if verdict.conflicts
         ]
+        conflicts += [
+            {
+                "sides": list(pair),
+                "kind": "sequence",
+                "files": [{"path": path, "type": "same number"} for path in _some(paths)],
+            }
+            for pair, paths in self._clashes.items()
+        ]
+        if not self._settings.check and self._base:
+            inspection.forget(self._store.repo_id)
+        tried = inspection.findings(self._store.repo_id)
+        conflicts += [found | {"kind": "check"} for found in tried["conflicts"]]
         unknown += [(conflict["sides"], "there are too many conflicts to list") for conflict in conflicts[_MOST_PAIRS:]]
         report = {
             "base": self._settings.base or "the base branch",
             "mute": self._settings.mute,
             "conflicts": conflicts[:_MOST_PAIRS],
             "unknown": [{"sides": sides, "reason": _text(reason)[:500]} for sides, reason in unknown],
+            "runs": tried["runs"],
             "squashed": sorted(outcome.squashed),
         }
         touched = {
@@ -125,6 +143,13 @@ class Checker:
         outcome = self._trials.check(
             self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
         )
+        self._clashes = (
+            sequences.clashes(self._store, self._base.tree, outcome.touched) if self._settings.sequences else {}
+        )
+        if self._settings.check and self._source:
+            self._inspector.note(
+                self._source, (self._settings.check, self._base.commit, {side.commit for side in sides})
+            )
         # What a stacked side shares with another is not all its own doing. What it has not committed is.
         if stacked := [side for side in sides if side.key in outcome.stacked]:
             heads = self._store.git("rev-parse", *(f"{side.heads[0]}^{{tree}}" for side in stacked)).split()
@@ -135,6 +160,7 @@ class Checker:
 
     def _gather(self, agents: list[Agent], unknown: list[tuple[list[str], str]], *, fetches: bool) -> None:
         first = next((agent for agent in agents if agent.path == agent.main_path), agents[0])
+        self._source = first
         try:
             self._settings = project_file.load(first)
         except BeespaceError:  # `doctor` and `add-worktree` tell of that.

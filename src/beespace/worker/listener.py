@@ -85,6 +85,8 @@ class Listener:
                     self._answer(event)
                 elif event["kind"].startswith("session_"):
                     self._roll.due.set()
+                elif event["kind"].startswith("landing_"):
+                    self._poke_landers()
                 elif event["kind"] == "escalated":
                     self._calls.due.set()
                 elif event["kind"] in _POLICY_EVENTS:
@@ -110,7 +112,12 @@ class Listener:
         for request in self._hub().call("conflict.pending"):
             self._answer(request)
 
+    def _poke_landers(self) -> None:
+        for scout in list(self._scouts.values()):
+            scout.lander.poke()
+
     def _do_all(self) -> None:
+        self._poke_landers()
         self._on_event(self._project_id, "connected")
         for chore in (self._issues, self._policy, self._calls, self._roll, self._waking, self._missed):
             chore.due.set()

@@ -14,6 +14,8 @@ from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 from beespace.worker import watching
 from beespace.worker.checking import Checker
+from beespace.worker.inspector import Inspector
+from beespace.worker.lander import Lander
 from beespace.worker.watching import Heard, Layout, Watcher
 
 log = logging.getLogger(__name__)
@@ -44,11 +46,14 @@ class _Workspace:
 class Scout:
     def __init__(self, repo_id: str, connect: Callable[[], Connection]) -> None:
         self._store = Store(repo_id)
-        self._checker = Checker(self._store, connect)
+        self._ended = threading.Event()
+        self.lander = Lander(self._store, connect, self._ended)
+        self._inspector = Inspector(self._store, self._report_again)
+        self._checker = Checker(self._store, connect, self._inspector)
         self._watcher = Watcher(self._hear)
         self._workspaces: dict[str, _Workspace] = {}
         self._changed = threading.Condition()
-        self._has_news = self._refs_moved = self._is_reshaped = self._is_ending = self._needs_thinning = False
+        self._has_news = self._refs_moved = self._is_reshaped = self._needs_thinning = False
         self._request: tuple[int, float] | None = None
         self._rescanned_at = self._thinned_at = time.monotonic()
         threading.Thread(target=self._run, name="scout", daemon=True).start()
@@ -69,9 +74,16 @@ class Scout:
             self._hear(Heard(set(self._workspaces), set(), refs=True))
 
     def end(self) -> None:
+        self._ended.set()
+        self.lander.poke()
+        self._inspector.end()
         self._watcher.close()
         with self._changed:
-            self._is_ending = True
+            self._changed.notify()
+
+    def _report_again(self) -> None:
+        with self._changed:
+            self._has_news = True
             self._changed.notify()
 
     def _hear(self, heard: Heard) -> None:
@@ -84,7 +96,7 @@ class Scout:
             self._changed.notify()
 
     def _run(self) -> None:
-        while not self._is_ending:
+        while not self._ended.is_set():
             try:
                 self._step()
             except Exception:
@@ -95,10 +107,10 @@ class Scout:
 
     def _step(self) -> None:
         with self._changed:
-            while not (self._is_ending or self._is_ready()):
+            while not (self._ended.is_set() or self._is_ready()):
                 is_busy = self._request or any(w.is_due or w.started_at for w in self._workspaces.values())
                 self._changed.wait(0.5 if is_busy else _BLIND_RESCAN_SECONDS)
-            if self._is_ending:
+            if self._ended.is_set():
                 return
             request, self._request = self._request, None
             refs_moved, is_reshaped = self._refs_moved, self._is_reshaped
@@ -109,6 +121,8 @@ class Scout:
                 for w in self._workspaces.values()
             }
             layouts = {key: w.layout for key, w in self._workspaces.items() if w.layout}
+        if refs_moved:
+            self.lander.poke()
         if is_reshaped:
             self._watcher.follow(layouts)
         self._checker.check(states, refs_moved=refs_moved, request=request[0] if request else None)

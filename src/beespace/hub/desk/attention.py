@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.hub import conflicts, escalations, mail, overview
+from beespace.hub import conflicts, escalations, landings, mail, overview
 from beespace.hub.call import Call
 from beespace.hub.clock import MINUTE
 from beespace.hub.fields import Name
@@ -29,6 +29,7 @@ class Needs(TypedDict):
     escalations: list[escalations.Escalation]
     # At a permission prompt, rate-limited, or gone with a claim.
     stuck: list[overview.Member]
+    approvals: list[landings.Landing]
     # Those that failed, or were paused by no person.
     tasks: list[Task]
     # BLOCKED mail that nobody has acknowledged, and other acknowledgements that are overdue.
@@ -53,7 +54,14 @@ def needs(call: Call, request: Asking) -> Needs:
         stuck = [member for member in stuck if request.issue in member["claims"]]
         total = len(asked) + len(stuck) + len(stopped)
         return Needs(
-            total=total, escalations=asked, stuck=stuck, tasks=stopped, unanswered=[], blocked=[], conflicts=[]
+            total=total,
+            escalations=asked,
+            stuck=stuck,
+            approvals=[],
+            tasks=stopped,
+            unanswered=[],
+            blocked=[],
+            conflicts=[],
         )
     owed = (
         sa.select(deliveries.c.seq)
@@ -65,10 +73,12 @@ def needs(call: Call, request: Asking) -> Needs:
     late_count = call.db.execute(late.with_only_columns(sa.func.count())).scalar_one()
     blocked = _blocked(call, {member["alias"].lower() for member in team})
     clashes = [conflict for conflict in conflicts.listing(call, Nothing())["conflicts"] if not conflict["muted"]]
+    approvals = landings.listing(call, landings.Listing(states=["awaiting_approval"]))
     return Needs(
-        total=len(asked) + len(stuck) + len(stopped) + late_count + len(blocked) + len(clashes),
+        total=len(asked) + len(stuck) + len(approvals) + len(stopped) + late_count + len(blocked) + len(clashes),
         escalations=asked[: request.most],
         stuck=stuck[: request.most],
+        approvals=approvals[: request.most],
         tasks=stopped[: request.most],
         unanswered=mail.track(call, call.rows(late.order_by(messages.c.seq.desc()).limit(request.most))),
         blocked=blocked[: request.most],

@@ -441,8 +441,11 @@ conflicts = Table(
     _link("repo_id", "repos", primary_key=True),
     _key("first"),
     _key("second"),
+    _key("kind"),
     _required("project_id", Key),
     _required("files", Text),
+    # For a failed check, the end of what it printed.
+    Column("output", Text),
     # The paths that its sides have heard of, and since when. A muted conflict has none.
     _required("told", Text),
     Column("told_at", Time),
@@ -493,6 +496,7 @@ tasks = Table(
     # The CLIs that have met a rate limit since it last got anywhere.
     _required("limited", Text),
     _required("deadline_seconds", Integer),
+    _required("lands", Boolean),
     Column("in_pod", Boolean),
     _required("state", Text),
     Column("wanted", Text),
@@ -521,4 +525,31 @@ task_logs = Table(
     Column("seq", BigInteger, primary_key=True),
     _required("text", Text),
     _required("created_at", Time),
+)
+
+
+landings = Table(
+    "landings",
+    metadata,
+    _key("project_id"),
+    Column("seq", BigInteger, primary_key=True),
+    _link("agent_id", "agents"),
+    _required("branch", Text),
+    Column("commit", Text),
+    _required("issues", Text),
+    _required("state", Text),
+    # Whether a person asked, and who approved it.
+    _required("is_persons", Boolean),
+    Column("approved_by", Text),
+    _required("changes_settings", Boolean),
+    # Set as the base is about to move.
+    _required("is_final", Boolean),
+    Column("renewed_at", Time),
+    Column("diff", Text),
+    Column("reason", Text),
+    Column("output", Text),
+    Column("message_seq", BigInteger),
+    _required("created_at", Time),
+    Column("ended_at", Time),
+    Index("landings_by_state", "project_id", "state"),
 )

@@ -49,6 +49,7 @@ class Create(Request):
     pipeline: Name | None = None
     fallback: list[Cli] = Field(default=[], max_length=10)
     deadline_seconds: int = Field(default=7200, ge=1, le=7 * 86400, description="For each turn.")
+    lands: bool = Field(default=False, description="Queue its branch for landing when it is done.")
     guidance: list[Literal["swarm", "cells", "board", "ask", "conflicts", "skills"]] = Field(default=[], max_length=6)
 
 
@@ -71,7 +72,7 @@ def create(call: Call, request: Create) -> Task:
         project_id=call.project_id,
         id=task_id,
         agent_id=agent.id,
-        prompt="\n\n".join(filter(None, [request.prompt, " ".join(guidance)])),
+        prompt="\n\n".join(filter(None, [request.prompt or (issue_id if guidance else None), " ".join(guidance)])),
         issue_id=issue_id,
         pipeline=request.pipeline,
         stages=json.dumps([stage.model_dump() for stage in request.stages]),
@@ -80,6 +81,7 @@ def create(call: Call, request: Create) -> Task:
         model=first.model,
         fallback=json.dumps(request.fallback),
         limited="[]",
+        lands=request.lands,
         deadline_seconds=request.deadline_seconds,
         state="queued",
         turn=0,

@@ -26,7 +26,7 @@ def progress(call: Call, request: Progress) -> None:
     """Add to a running task's log, and say where it stands."""
     task = turns.running(call, request)
     seq = call.emit("task_output", task=task.id)
-    if request.last_words is not None:
+    if request.last_words is not None and task.opening != "question":  # They stay those about its work.
         record.change(call, task, last_words=request.last_words, last_cli=task.cli)
     if request.diff is not None:
         record.change(call, task, diff=request.diff)

@@ -53,6 +53,7 @@ class Task(TypedDict):
     # Why this turn began: start, stage, resume or question. And what a person said with it.
     opening: str
     note: str | None
+    lands: bool
     in_pod: bool | None
     deadline_seconds: int
     last_agent: str | None
@@ -132,6 +133,7 @@ def view(row: Row) -> Task:
         turn=row.turn,
         opening=row.opening,
         note=row.note,
+        lands=row.lands,
         in_pod=row.in_pod,
         deadline_seconds=row.deadline_seconds,
         last_agent=row.last_cli,

@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Refused
-from beespace.hub import sessions, tokens
+from beespace.hub import landings, sessions, tokens
 from beespace.hub.call import Call, Row
 from beespace.hub.fields import Count, Path, TokenHash
 from beespace.hub.operation import OWNERS, Request, operation
@@ -35,7 +35,9 @@ def assign(call: Call, request: Assign) -> Assigned:
     on_machine = record.ALL.where(agents.c.machine_id == call.caller.machine_id)
     own = on_machine.where(tasks.c.project_id == call.project_id)
     for task in call.rows(own.where(tasks.c.state == "done", tasks.c.cli != "command", tasks.c.wakes < MOST_WAKES)):
-        if control.is_coordinated(call) and (seq := sessions.waking_message(call, task.agent_id, task.woken_seq)):
+        if control.is_coordinated(call) and (
+            seq := sessions.waking_message(call, task.agent_id, task.woken_seq, task.alias)
+        ):
             record.move(call, task, "queued", opening="question", note=None, woken_seq=seq, wakes=task.wakes + 1)
     room = request.most_running - len(call.rows(on_machine.where(tasks.c.state == "running")))
     for task in call.rows(own.where(tasks.c.state == "queued").limit(max(room, 0))):
@@ -64,17 +66,23 @@ def admit(call: Call, request: Admit) -> None:
 
 
 class Finish(Turn):
-    outcome: Literal["done", "error", "deadline", "rate_limit", "restart", "stopped"]
+    outcome: Literal["done", "error", "not_ready", "deadline", "rate_limit", "restart", "stopped"]
     reason: str = Field(default="", max_length=2000)
     expects_hooks: bool = False
+    commit: landings.Commit | None = Field(default=None, description="Its branch, if that has any work.")
 
 
 @operation("task.finish", OWNERS, writes=True)
 def finish(call: Call, request: Finish) -> Task:
     """A turn is over, and its work is saved."""
     task, reason = running(call, request), request.reason or None
-    if task.wanted and request.outcome not in ("done", "error"):
-        task = record.move(call, task, task.wanted, reason=task.reason, cause="person")
+    if task.wanted and request.outcome != "done":
+        said = f"{task.reason} {request.reason}" if request.outcome == "error" else task.reason
+        task = record.move(call, task, task.wanted, reason=said, cause="person")
+    elif task.opening == "question" and request.outcome in ("error", "deadline"):  # Its work is no less done.
+        task = record.move(call, task, "done", reason=f"It could not answer a question. {request.reason}")
+    elif request.outcome == "not_ready":
+        task = record.move(call, task, "paused" if task.opening != "question" else "done", reason=reason, cause="error")
     elif request.outcome == "done" and request.expects_hooks and not task.has_session:
         reason = (
             f"Our hooks never ran, so {task.cli} worked unaware of the others. Do the repo's settings turn them off?"
@@ -82,8 +90,11 @@ def finish(call: Call, request: Finish) -> Task:
         task = record.move(call, task, "failed", reason=reason, cause="error")
     elif request.outcome == "done":
         task = _advance(call, task, reason)
+        landed = [landing["commit"] for landing in landings.listing(call, landings.Listing(alias=task.alias))]
+        if task.state == "done" and task.lands and request.commit not in (None, *landed):
+            landings.enqueue(call, record.agent_of(call, task), landings.Ask(commit=request.commit), is_persons=True)
     elif request.outcome == "rate_limit":
-        task = _fall_back(call, task)
+        task = _fall_back(call, task, request.reason)
     elif request.outcome in ("restart", "stopped"):
         reason = f"The background process ended while it ran. {_offer(task, task.cli)}"
         task = record.move(call, task, "paused", reason=reason, cause="restart")
@@ -101,6 +112,9 @@ def running(call: Call, request: Turn) -> Row:
 
 def _advance(call: Call, task: Row, reason: str | None) -> Row:
     stages = json.loads(task.stages)
+    if task.pipeline and stages[task.stage]["agent"] == "command" != task.cli and task.opening != "question":
+        # An agent was called in to mend what the stage's command found. Only that command can pass the stage.
+        return _go_on(call, task, cli="command", model=None, opening="stage", note=None, limited="[]")
     if task.stage + 1 == len(stages):
         return record.move(call, task, "done", reason=reason, limited="[]")
     following = stages[task.stage + 1]
@@ -109,16 +123,15 @@ def _advance(call: Call, task: Row, reason: str | None) -> Row:
     return _go_on(call, task, cli=following["agent"], model=following["model"], **anew)
 
 
-def _fall_back(call: Call, task: Row) -> Row:
+def _fall_back(call: Call, task: Row, complaint: str) -> Row:
     limited = [*json.loads(task.limited), task.cli]
     if other := next((cli for cli in json.loads(task.fallback) if cli not in limited), None):
         call.emit("task_handed_on", task.issue_id, task=task.id, agent=other, was=task.cli)
         opening = "question" if task.opening == "question" else "resume"
         return _go_on(call, task, cli=other, model=None, limited=json.dumps(limited), opening=opening)
     other = next((cli for cli in ("claude", "codex", "gemini") if cli not in limited), task.cli)
-    return record.move(
-        call, task, "paused", reason=f"{task.cli} is rate-limited. {_offer(task, other)}", cause="rate_limit"
-    )
+    reason = f"{(complaint or f'{task.cli} is rate-limited')[:300].rstrip('. ')}. {_offer(task, other)}"
+    return record.move(call, task, "paused", reason=reason, cause="rate_limit")
 
 
 def _go_on(call: Call, task: Row, **values: Any) -> Row:

@@ -303,8 +303,10 @@ def upgrade() -> None:
         sa.Column("repo_id", Key, nullable=False),
         sa.Column("first", Key, nullable=False),
         sa.Column("second", Key, nullable=False),
+        sa.Column("kind", Key, nullable=False),
         sa.Column("project_id", Key, nullable=False),
         sa.Column("files", sa.Text(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=True),
         sa.Column("told", sa.Text(), nullable=False),
         sa.Column("told_at", sa.BigInteger(), nullable=True),
         sa.Column("fixer", Key, nullable=True),
@@ -312,7 +314,7 @@ def upgrade() -> None:
         sa.Column("escalation_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_conflicts_repo_id")),
-        sa.PrimaryKeyConstraint("repo_id", "first", "second", name=op.f("pk_conflicts")),
+        sa.PrimaryKeyConstraint("repo_id", "first", "second", "kind", name=op.f("pk_conflicts")),
     )
     op.create_table(
         "issues",
@@ -403,6 +405,30 @@ def upgrade() -> None:
     )
     op.create_index("escalations_by_status", "escalations", ["project_id", "status", "seq"])
     op.create_table(
+        "landings",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("branch", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=True),
+        sa.Column("issues", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("is_persons", sa.Boolean(), nullable=False),
+        sa.Column("approved_by", sa.Text(), nullable=True),
+        sa.Column("changes_settings", sa.Boolean(), nullable=False),
+        sa.Column("is_final", sa.Boolean(), nullable=False),
+        sa.Column("renewed_at", sa.BigInteger(), nullable=True),
+        sa.Column("diff", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("output", sa.Text(), nullable=True),
+        sa.Column("message_seq", sa.BigInteger(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_landings_agent_id")),
+        sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_landings")),
+    )
+    op.create_index("landings_by_state", "landings", ["project_id", "state"])
+    op.create_table(
         "reservations",
         sa.Column("id", Key, nullable=False),
         sa.Column("project_id", Key, nullable=False),
@@ -464,6 +490,7 @@ def upgrade() -> None:
         sa.Column("fallback", sa.Text(), nullable=False),
         sa.Column("limited", sa.Text(), nullable=False),
         sa.Column("deadline_seconds", sa.Integer(), nullable=False),
+        sa.Column("lands", sa.Boolean(), nullable=False),
         sa.Column("in_pod", sa.Boolean(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("wanted", sa.Text(), nullable=True),

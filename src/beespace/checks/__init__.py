@@ -1,0 +1,1 @@
+"""Running a project's `check` command on merged trees."""

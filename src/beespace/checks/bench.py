@@ -1,0 +1,139 @@
+"""Running the check on one commit, in a scratch clone. Verdicts are kept by tree."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from beespace import home, settings
+from beespace.checks import borrowing
+from beespace.client import project_file, untrusted, workspace
+from beespace.client.credentials import Agent
+from beespace.client.project_file import ProjectFile
+from beespace.errors import Refused
+from beespace.pods import dependencies, surroundings, walls
+from beespace.pods.gateway import Gateway
+from beespace.pods.pod import Order, Pod
+from beespace.snapshots.store import Store
+from beespace.tasks import clones, tickets
+
+_MOST_KEPT = 500
+_LAST_LINES = 40
+
+
+class Verdict(NamedTuple):
+    outcome: Literal["passed", "failed", "timed out"]
+    # The end of what it printed.
+    output: str
+    seconds: float
+    # How many runs in a row have said so.
+    runs: int = 1
+
+
+class Abandoned(Exception):
+    """The caller no longer wants the verdict."""
+
+
+def pod_obstacle() -> str | None:
+    return walls.obstacle() if settings.load().pods else "config.toml sets pods = false"
+
+
+class Bench:
+    def __init__(
+        self, source: Agent, wanted: ProjectFile, base: str, is_wanted: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`base` is the commit that `wanted` was read from. Refuses if the check may not be run here."""
+        obstacle = pod_obstacle()
+        if obstacle and not project_file.is_approved(source.repo_id, wanted.check):
+            raise Refused(
+                f"The check runs other agents' code, and can't have a pod here: {obstacle}. "
+                "A person can let it run without one, with `beespace approve`.",
+                code="unapproved",
+            )
+        self._in_pod, self._wanted, self._base, self._is_wanted = not obstacle, wanted, base, is_wanted
+        self._store = Store(source.repo_id)
+        others = [agent.root for agent in workspace.keepers(source.repo_id) if not agent.task_id]
+        self._workspaces = [root for root in dict.fromkeys([Path(source.main_path), *others]) if root.is_dir()]
+        self._checkout = dependencies.lender(self._workspaces)
+        self._environment = tickets.surroundings()
+        self._salt = f"{wanted.check} {wanted.check_minutes} {dependencies.fingerprint(self._checkout)}"
+
+    def recall(self, tree: str) -> Verdict | None:
+        kept = (home.read_json(self._file) or {}).get(self._key(tree))
+        return Verdict(*kept) if kept else None
+
+    def run(self, commit: str, tree: str) -> Verdict:
+        """One check at a time on this machine, whichever process asks."""
+        with home.open_private(home.path("locks", "check")) as lock:
+            while not home.try_lock(lock):
+                self._go_on()
+                time.sleep(0.05)
+            before, verdict = self.recall(tree), self._run(commit)
+            if before and before.outcome == verdict.outcome:
+                verdict = verdict._replace(runs=before.runs + 1)
+            kept = [(key, value) for key, value in (home.read_json(self._file) or {}).items() if key != self._key(tree)]
+            home.write_json(self._file, dict([*kept[-_MOST_KEPT:], (self._key(tree), verdict)]))
+        return verdict
+
+    @property
+    def _file(self) -> Path:
+        return home.path("checks", f"{self._store.repo_id}.verdicts")
+
+    def _key(self, tree: str) -> str:
+        return hashlib.sha256(os.fsencode(f"{tree} {self._salt}")).hexdigest()[:32]
+
+    def _go_on(self) -> None:
+        if not self._is_wanted():
+            raise Abandoned
+
+    def _run(self, commit: str) -> Verdict:
+        place, tail = home.path("pods" if self._in_pod else "checks", "check").resolve(), list[str]()
+        with ExitStack() as stack:
+            stack.callback(clones.delete, place)
+            self._lay_out(commit, place)
+            work, started = place / "work", time.monotonic()
+            if self._in_pod:
+                history = walls.readable([self._store.history().path.resolve()])
+                mounts = surroundings.mounts(work, place / "home", self._checkout, self._environment, self._workspaces)
+                pod = stack.enter_context(closing(Pod(walls.command([*mounts, *history], {}, work), doors=2)))
+                gateway = stack.enter_context(closing(Gateway(pod.doors, "", tail.append)))
+                gateway.hosts = settings.load().pod_hosts
+                variables = surroundings.variables(place / "home", self._environment, gateway.url)
+            else:
+                pod = stack.enter_context(closing(Pod([])))
+                variables = borrowing.lend(work, self._checkout, self._workspaces, self._environment)
+            path = dependencies.activated(self._checkout, variables["PATH"])
+            order = Order(["/bin/sh", "-c", self._wanted.check], variables | {"PATH": path, "CI": "1"}, niceness=10)
+            command = pod.start(order, work)
+            for line in command.lines():
+                if line:
+                    tail[:] = [*tail[1 - _LAST_LINES :], line[1][:300]]
+                elif time.monotonic() - started > 60 * self._wanted.check_minutes:
+                    break
+                else:
+                    self._go_on()
+        output = untrusted.storable("\n".join(tail).replace(f"{work}/", ""))[-3000:]
+        outcome: Literal["passed", "failed", "timed out"] = (
+            "timed out" if command.code is None else "failed" if command.code else "passed"
+        )
+        return Verdict(outcome, output, round(time.monotonic() - started, 1))
+
+    def _lay_out(self, commit: str, place: Path) -> None:
+        history, draft = self._store.history(), home.path("checks", "draft").resolve()
+        for leftover in (place, draft):
+            clones.delete(leftover)
+        history.create(like=self._checkout)
+        history.bring(self._store.path, self._base, "refs/heads/checked")
+        (draft / "home").mkdir(0o700, parents=True)
+        clones.clone(history, "checked", draft, self._checkout, "--no-checkout")
+        options = ["--no-tags", "--no-recurse-submodules", "--update-shallow"]
+        clones.git_in(draft / "work", "fetch", *options, "--", str(self._store.path), commit)
+        clones.git_in(
+            draft / "work", "-c", f"lfs.storage={self._store.path}/lfs", "checkout", "--force", "--detach", commit
+        )
+        clones.furnish(draft / "work", self._workspaces[:1], self._wanted.copy)
+        place.parent.mkdir(0o700, exist_ok=True)
+        draft.rename(place)

@@ -1,0 +1,139 @@
+"""land, and the queue's commands."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from beespace.cli import kit, people
+from beespace.cli.session import Session
+from beespace.client import credentials, git, layout, untrusted, workspace
+from beespace.client.connection import Connection
+from beespace.errors import BeespaceError, Refused
+from beespace.tasks import tickets
+
+Landing = dict[str, Any]
+
+_OPEN = ("new", "awaiting_approval", "queued", "landing")
+_one = kit.options(click.argument("landing_id", metavar="ID"), people.project_option)
+
+
+@kit.command()
+@click.argument("alias", required=False)
+@click.option(
+    "--issue", "issues", multiple=True, metavar="ID", help="Close this. Default: its claim, if it has just one."
+)
+@click.option("--keep-open", is_flag=True, help="Close no issue.")
+@click.option("--wait/--no-wait", default=True, help="With --no-wait the verdict comes as a message.")
+def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open: bool, wait: bool) -> None:
+    """Merge this workspace's committed branch into the base, if the check passes. A person can name a task or agent."""
+    tasks = {agent.task_id: agent.id for agent in credentials.load_all()}
+    agent = workspace.named(tasks.get(alias, alias)) if alias else session.agent
+    is_person = not credentials.is_beneath_agent_cli()
+    hub = credentials.as_person(agent.project_id, "land a branch") if is_person else session.hub
+    branch = agent.alias if agent.task_id else git.branch(agent.root)
+    if not branch:
+        raise Refused(f"{agent.alias} is on no branch. Check one out, then land it.", code="no_branch")
+    if is_person:
+        tickets.remember_surroundings()
+    if not agent.task_id and git.ask(agent.root, "status", "--porcelain"):
+        session.warn("Only what is committed lands. This workspace also has uncommitted changes.")
+    commit = git.ask(agent.at_source().root, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
+    closing = [] if keep_open else list(issues) or None
+    landing = hub.call("landing.request", alias=agent.alias, branch=branch, commit=commit, issues=closing)
+    landing = await_verdict(session, hub, landing, _OPEN if wait else _OPEN[:1])
+    if landing["state"] in _OPEN or landing["landed"]:
+        session.show(landing, _summary(landing))
+    else:
+        failure = BeespaceError(_summary(landing), code="not_landed")
+        session.show(landing | failure.as_json(), lambda: lines(landing))
+    if landing["message_id"] and not is_person:
+        session.call("news.confirm", ids=[landing["message_id"]])
+    if not (landing["state"] in _OPEN or landing["landed"]):
+        raise click.exceptions.Exit(1)
+
+
+def await_verdict(session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = _OPEN) -> Landing:
+    told = None
+    while landing["state"] in states:
+        is_watched = credentials.is_person_at_terminal() and not session.as_json
+        if landing["state"] != told and landing["state"] == "awaiting_approval":
+            session.warn(_summary(landing))
+            if is_watched:
+                session.warn(hub.call("landing.diff", id=landing["id"]))
+                if click.confirm("Approve it?", err=True):
+                    hub.call("landing.approve", id=landing["id"])
+        elif landing["state"] != told and landing["state"] != "new" and is_watched:
+            session.warn(_summary(landing))
+        told = landing["state"]
+        landing = hub.call("landing.show", id=landing["id"], unless=told)
+    return landing
+
+
+@click.group(cls=kit.Group, default="list")
+def landings() -> None:
+    """List the landing queue, and approve or cancel what is in it."""
+
+
+@landings.command("list")
+@people.project_option
+@click.option("--all", "everything", is_flag=True, help="Also those that have left the queue.")
+def list_landings(session: Session, project: str | None, everything: bool) -> None:
+    """List the queue, oldest first."""
+    found = _member(session, project).call("landing.list", states=None if everything else _OPEN)
+    rows = [
+        (f["id"], f["state"].replace("_", " "), f["alias"], f["branch"], layout.ago(f["created_at"]), f["reason"])
+        for f in found
+    ]
+    session.show(found, lambda: layout.table(rows), "Nothing is waiting to land.", quoting="landings")
+
+
+@landings.command()
+@_one
+def show(session: Session, landing_id: str, project: str | None) -> None:
+    """Show a landing with its check's output and, to a person, its diff."""
+    hub = _member(session, project)
+    found = hub.call("landing.show", id=landing_id)
+    diff = "" if credentials.is_beneath_agent_cli() else hub.call("landing.diff", id=landing_id)
+    session.show(found | {"diff": diff}, lambda: [*lines(found), diff])
+
+
+@landings.command()
+@_one
+def approve(session: Session, landing_id: str, project: str | None) -> None:
+    """Let it land if it passes the check. Only a person can."""
+    found = people.as_person(session, project, "approve a landing").call("landing.approve", id=landing_id)
+    session.show(found, _summary(found))
+
+
+@landings.command()
+@_one
+@click.argument("reason", required=False)
+def cancel(session: Session, landing_id: str, project: str | None, reason: str | None) -> None:
+    """Take it out of the queue. Its author is told the REASON."""
+    found = _member(session, project).call("landing.cancel", id=landing_id, reason=reason)
+    session.show(found, _summary(found))
+
+
+def _member(session: Session, project: str | None) -> Connection:
+    return session.hub if credentials.is_beneath_agent_cli() else people.as_person(session, project, "see the queue")
+
+
+def _summary(landing: Landing) -> str:
+    what = {
+        "awaiting_approval": "waits",
+        "new": "is queued",
+        "queued": "is queued",
+        "landing": "is being merged and checked",
+        "landed": "landed",
+    }.get(landing["state"], "did not land")
+    advice: str = f" A person can run: beespace landings approve {landing['id']}" * (
+        landing["state"] == "awaiting_approval"
+    )
+    return f"{landing['branch']} {what} ({landing['id']}). {landing['reason'] or ''}".strip() + advice
+
+
+def lines(landing: Landing) -> Iterator[str]:
+    yield _summary(landing)
+    if landing["output"] and not landing["landed"]:
+        yield untrusted.quote("the check's output", landing["output"])

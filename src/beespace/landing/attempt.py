@@ -1,0 +1,88 @@
+"""One attempt to land a branch on the base as it is now."""
+
+from typing import Any, NamedTuple
+
+from beespace.client import git, project_file
+from beespace.client.credentials import Agent
+from beespace.conflicts import changes, merges, sequences
+from beespace.conflicts.trials import BASE
+from beespace.errors import Refused
+from beespace.landing import moving
+from beespace.snapshots import sharing
+from beespace.snapshots.store import Store
+from beespace.tasks import clones
+
+_MOST_DIFF = 100_000
+
+
+class Ended(Exception):
+    """It is leaving the queue without the base being moved."""
+
+    def __init__(self, state: str, reason: str, output: str = "") -> None:
+        self.state, self.reason, self.output = state, reason, output
+
+
+class Assessment(NamedTuple):
+    commit: str
+    diff: str
+    changes_settings: bool
+    agents_may_land: bool
+
+
+class Attempt:
+    """Make one with the store in use. It refuses what can't land, whatever the check would say."""
+
+    def __init__(self, agent: Agent, landing: dict[str, Any]) -> None:
+        self.source, self._store, branch = agent.at_source(), Store(agent.repo_id), landing["branch"]
+        root = self.root = self.source.root if self.source.root.is_dir() else self.source.at_main().root
+        known = project_file.load(self.source._replace(path=str(root)))
+        if landing["is_shared"] and not known.push:
+            raise Refused(
+                f"Several machines share this repo, so landing must push. Set push = true in {project_file.NAME}."
+            )
+        self.base = moving.find(root, known.base, pushes=known.push)
+        self._store.bring(root, self.base.commit, f"refs/imported/landing/{BASE}")
+        self.wanted = project_file.at(root, self.base.commit, known.base)
+
+        tip = git.ask(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}^{{commit}}")
+        self.commit = landing["commit"] or tip or ""
+        in_base = bool(self.commit) and moving.contains(root, self.base.commit, self.commit)
+        if not in_base:
+            if not tip:
+                raise Ended("cancelled", f"The branch {branch} was deleted.")
+            if not moving.contains(root, tip, self.commit):
+                raise Ended("cancelled", f"The branch {branch} was rewritten since. Land it again.")
+            self._store.bring(root, self.commit, "refs/imported/landing/branch")
+            self.merged = self._merge(landing)
+        if in_base or self.merged.tree == self._tree(self.base.commit):
+            if landing["state"] == "new":
+                raise Ended("failed", f"{branch} has no commit that {known.base} lacks. Commit your work first.")
+            raise Ended("landed", f"{known.base} already has {branch}.")
+        self._check_numbers()
+
+    def assess(self) -> Assessment:
+        changed = self._store.git("diff-tree", self.base.commit, self.merged.tree, "--", project_file.NAME)
+        diff = sharing.patch(self._store, self.base.commit, self.merged.tree, _MOST_DIFF)
+        return Assessment(self.commit, diff, bool(changed), self.wanted.agents_land)
+
+    def _merge(self, landing: dict[str, Any]) -> merges.Merged:
+        """Only what was checked goes on the base's first-parent line: a lone commit on top of it, or a merge."""
+        if self._store.git("rev-parse", f"{self.commit}^@") == self.base.commit:
+            return merges.Merged(self.commit, self._tree(self.commit))
+        closes = "".join(f" ({issue_id})" for issue_id in landing["issues"])
+        message = f"Merge branch '{landing['branch']}'{closes}\n"
+        merged = merges.merge(self._store, self.base.commit, self.commit, message, clones.identity(self.root))
+        if isinstance(merged, str):
+            raise Ended("failed", f"It does not merge with {self.base.name}: {merged}. Rebase onto it, or merge it in.")
+        return merged
+
+    def _check_numbers(self) -> None:
+        trees = (self._tree(self.base.commit), self.merged.tree)
+        added = {"branch": changes.between(self._store, [trees])[trees].blobs}
+        if self.wanted.sequences and (found := sequences.clashes(self._store, trees[0], added)):
+            raise Ended(
+                "failed", f"These would share a number: {', '.join(found['branch', BASE][:10])}. Renumber yours."
+            )
+
+    def _tree(self, commit: str) -> str:
+        return self._store.git("rev-parse", f"{commit}^{{tree}}")

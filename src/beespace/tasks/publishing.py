@@ -1,0 +1,86 @@
+"""Bringing a task's work to the user's repository."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from beespace import home
+from beespace.client import git
+from beespace.client.credentials import Agent
+from beespace.snapshots import confined, reading, sharing, taking
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.store import Store, output_of, run
+from beespace.tasks import clones
+
+
+class Published(NamedTuple):
+    snapshot: Snapshot
+    commit: str
+    # Why the branch is not simply the task's work, if it isn't.
+    warnings: list[str]
+
+
+def publish(agent: Agent, title: str) -> Published:
+    """Set the task's branch: its commits, and on them one with whatever is uncommitted."""
+    store, repository = Store(agent.repo_id), agent.at_source().root
+    snapshot = taking.take(store, agent)
+    record, ref = clones.published_ref(str(agent.task_id)), f"refs/heads/{agent.alias}"
+    with store.in_use(), home.locked(f"{agent.id}-publish"):
+        commit, last, warnings = _commit(store, snapshot, repository, title), store.refs(record).get(record), []
+        shape = "--format=%(objectname)%00%(worktreepath)"
+        current, _, checkout = output_of(run(repository, "for-each-ref", shape, ref)).partition("\0")
+        aside = _aside(store, agent)
+        if commit not in (last, current):
+            clones.fetch(repository, store, commit)
+            if current and (checkout or current != last):  # It has become the user's.
+                clones.git_in(repository, "update-ref", spare := f"refs/beespace/{agent.alias}", commit)
+                why = "is checked out" if checkout else "was changed by hand"
+                warnings.append(f"{agent.alias} {why}, so the task's newer work is at {spare}.")
+            else:
+                clones.git_in(repository, "update-ref", "-m", "beespace task", ref, commit, current)
+                store.git("update-ref", record, commit)
+                aside += [last] if last and _drops_commits(store, agent, last, commit) else []
+        if kept := [name for each in aside if (name := _keep(store, repository, agent, each))]:
+            warnings.append(f"Work that it stashed, dropped or left on another branch is at {', '.join(kept[:5])}.")
+        added = sharing.withheld(store, snapshot.head, snapshot.tree) if snapshot.head else []
+        if secrets := list(filter(sharing.looks_secret, added)):
+            warnings.append(
+                f"Its last commit adds {', '.join(secrets[:5])}, which may be secret. Look before you push."
+            )
+    return Published(snapshot, commit, warnings)
+
+
+def _commit(store: Store, snapshot: Snapshot, repository: Path, title: str) -> str:
+    """The same snapshot always gives the same commit."""
+    if snapshot.head and not snapshot.files:
+        return snapshot.head
+    variables = clones.identity(repository, DATE=f"{snapshot.taken_at // 10**6} +0000")
+    message = f"{title}\n\n{_mark(snapshot.alias)}\n"
+    parents = [f"-p{parent}" for parent in snapshot.parents]
+    return store.git("commit-tree", "--no-gpg-sign", snapshot.tree, *parents, stdin=message, variables=variables)
+
+
+def _mark(alias: str) -> str:
+    return f"What {alias} left uncommitted."
+
+
+def _aside(store: Store, agent: Agent) -> list[str]:
+    if agent.in_pod:
+        return confined.aside(store, agent)
+    found = reading.aside(agent.root)
+    for commit in found:
+        store.bring(agent.root, commit, f"refs/imported/tasks/{agent.task_id}/aside")
+    return found
+
+
+def _drops_commits(store: Store, agent: Agent, last: str, commit: str) -> bool:
+    """Those that were rebased are not dropped, nor is the one that only held what was uncommitted."""
+    own = ["--invert-grep", "--fixed-strings", f"--grep={_mark(agent.alias)}"]
+    return bool(store.git("rev-list", "--cherry-pick", "--left-only", "--no-merges", *own, f"{last}...{commit}"))
+
+
+def _keep(store: Store, repository: Path, agent: Agent, commit: str) -> str | None:
+    clones.fetch(repository, store, commit)
+    if not git.ask(repository, "rev-list", "-1", commit, "--not", "--branches", "--remotes"):
+        return None
+    clones.git_in(repository, "update-ref", name := f"refs/beespace/aside/{agent.alias}/{commit[:10]}", commit)
+    return name

@@ -1,0 +1,136 @@
+"""Works through this machine's part of one repo's landing queue."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from beespace.beads import database, on_behalf
+from beespace.checks.bench import Abandoned, Bench
+from beespace.client import credentials, untrusted
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.errors import BeespaceError, Refused, Unavailable
+from beespace.landing import moving
+from beespace.landing.attempt import Attempt, Ended
+from beespace.snapshots.store import Store
+from beespace.worker.chore import Chore
+
+log = logging.getLogger(__name__)
+
+Landing = dict[str, Any]
+# The repos in which something is being landed. Trial checks give way meanwhile.
+AT_WORK: set[str] = set()
+_MOST_ATTEMPTS = 10
+_RENEW_SECONDS = 1
+_LOOK_AGAIN_SECONDS = 15
+
+
+class Lander:
+    def __init__(self, store: Store, connect: Callable[[], Connection], stopping: threading.Event) -> None:
+        self._store, self._connect = store, connect
+        self._renewed_at = 0.0
+        # Apart, so that a request is assessed, and a person asked, while another's check runs.
+        self._sorting = Chore("assess a landing", self._assess_waiting, stopping, is_urgent=True)
+        self._working = Chore("land a branch", self._work, stopping, is_urgent=True)
+
+    def poke(self) -> None:
+        self._sorting.due.set()
+        self._working.due.set()
+
+    def _assess_waiting(self) -> None:
+        """Those that wait for a person are looked at again too: the branch may have been deleted, or merged by hand."""
+        hub = self._connect()
+        for landing in hub.call(
+            "landing.list", repo_id=self._store.repo_id, states=["new", "awaiting_approval"], mine=True
+        ):
+            self._settle(hub, landing, lambda agent: self._assess(hub, agent, landing) and None)  # noqa: B023
+
+    def _work(self) -> None:
+        hub = self._connect()
+        try:
+            while (turn := hub.call("landing.next", repo_id=self._store.repo_id))["landing"]:
+                AT_WORK.add(self._store.repo_id)
+                self._settle(hub, turn["landing"], lambda agent: self._land(hub, agent, turn["landing"]))
+        finally:
+            AT_WORK.discard(self._store.repo_id)
+        if turn["is_waiting"]:  # For another machine, which may have gone.
+            self._working.due.wait(_LOOK_AGAIN_SECONDS)
+            self._working.due.set()
+
+    def _settle(self, hub: Connection, landing: Landing, step: Callable[[Agent], object]) -> None:
+        agent = credentials.load(landing["workspace_id"])
+        try:
+            if agent is None:
+                raise Ended("cancelled", "Its workspace is gone.")
+            self._store.create(like=agent.at_main().root)
+            with self._store.in_use():
+                step(agent)
+            return
+        except Abandoned:
+            return
+        except Unavailable:
+            raise
+        except Ended as ended:
+            end = ended
+        except Exception as error:  # Whatever the cause, the next must get its turn.
+            if not isinstance(error, BeespaceError | OSError):
+                log.exception("Cannot land %s", landing["branch"])
+            end = Ended("failed", str(error))
+        if agent and end.state == "landed" and landing["issues"] and database.enlisted(agent.repo_id):
+            try:
+                on_behalf.run(agent, ["close", f"--reason=Landed {landing['branch']}", "--", *landing["issues"]])
+            except BeespaceError as error:
+                end.reason += f" Its issue could not be closed: {error}"
+        with suppress(Refused):  # It was cancelled meanwhile.
+            reason = untrusted.storable(end.reason)[:2000]
+            hub.call(
+                "landing.finish",
+                id=landing["id"],
+                was=landing["state"],
+                state=end.state,
+                reason=reason,
+                output=end.output,
+            )
+
+    def _assess(self, hub: Connection, agent: Agent, landing: Landing) -> Attempt | None:
+        """None unless it may be landed now."""
+        attempt = Attempt(agent, landing)
+        state = hub.call("landing.assess", id=landing["id"], was=landing["state"], **attempt.assess()._asdict())
+        return attempt if state == "landing" else None
+
+    def _land(self, hub: Connection, agent: Agent, landing: Landing) -> None:
+        def is_wanted() -> bool:
+            if time.monotonic() - self._renewed_at < _RENEW_SECONDS:
+                return True
+            self._renewed_at = time.monotonic()
+            return bool(hub.call("landing.renew", id=landing["id"]))
+
+        for _ in range(_MOST_ATTEMPTS):
+            if (attempt := self._assess(hub, agent, landing)) is None:
+                return
+            tested, output = "Nothing was tested, as beespace.toml has no check.", ""
+            if attempt.wanted.check:
+                bench = Bench(attempt.source, attempt.wanted, attempt.base.commit, is_wanted)
+                verdict = bench.recall(attempt.merged.tree)
+                verdict = verdict if verdict and verdict.outcome == "passed" else bench.run(*attempt.merged)
+                if verdict.outcome != "passed":
+                    raise Ended(
+                        "failed", f"The check {verdict.outcome} on its merge with {attempt.base.name}.", verdict.output
+                    )
+                tested, output = "The check passed.", verdict.output
+            if not hub.call("landing.renew", id=landing["id"], is_final=True):
+                return
+            try:
+                spare = f"beespace/{landing['branch']}-{landing['id']}"
+                remark = moving.move(attempt.root, self._store, attempt.base, attempt.merged.commit, spare)
+            except moving.Overtaken:
+                time.sleep(0.5)
+                continue
+            except Refused as refusal:
+                raise Ended("failed", f"{refusal.message} {tested}", output) from None
+            where = f"{'origin/' * attempt.base.pushes}{attempt.base.name}"
+            raise Ended("landed", f"{where} is now {attempt.merged.commit[:10]}. {tested} {remark}".strip(), output)
+        raise Ended("failed", f"The base moved, or git was busy in it, {_MOST_ATTEMPTS} times in a row. Land again.")

@@ -1,0 +1,201 @@
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support import shop, tasks, until
+from tests.support.shop import CALLS_WITHOUT, TAKES_AN_ARGUMENT, commit, edit, notices
+
+pytestmark = pytest.mark.slow
+
+
+def as_agent(place):
+    return place.at(AI_AGENT="1")
+
+
+def state(place, landing):
+    return place.json("landings", "show", landing["id"])["state"]
+
+
+def gated(machine, size):
+    """A team whose check, with no pod, passes only once the test lets it."""
+    machine.allow_pods().configure("pods = false")
+    begun, gate = machine.folder / "begun", machine.folder / "gate"
+    team = shop.team(machine, size, f"echo >> {begun}; until [ -e {gate} ]; do sleep 0.1; done; {shop.CHECK}")
+    team[0].run("approve")
+    return team, begun, gate
+
+
+def test_a_landing_closes_the_issue_frees_the_files_and_tells_only_those_who_now_conflict(machine):
+    alice, bob, charlie, dave = shop.team(machine.allow_pods(), 4)
+    bob.run("issue", "update", "t-1", "--claim")
+    bob.run("reserve", "lib.py")
+    commit(bob, {"use_b.py": "broken"})
+    commit(bob, {"use_b.py": "", "lib.py": "def f():\n    return 2\n"})
+    edit(charlie, {"lib.py": "def f():\n    return 3\n"})
+    edit(dave, {"use_d.py": ""})
+    edit(alice, {"src/app.py": "mine\n"})
+    assert "The check passed. Closed t-1." in bob.run("land").stdout
+    assert alice.git("log", "--first-parent", "--format=%s %an", "-1") == "Merge branch 'bob' (t-1) tester"
+    assert alice.git("status", "--porcelain") == "M src/app.py"
+    assert (alice.json("issue", "show", "t-1")[0]["status"], bob.json("status")["claims"]) == ("closed", [])
+    assert [held for held in alice.json("reservations") if not held["automatic"]] == []
+    until(lambda: any("conflicts with main in lib.py" in text for text in notices(charlie)))
+    assert notices(dave) == notices(alice) == []
+    assert "has no commit that main lacks" in bob.error("land")["message"]
+
+
+def test_with_no_check_it_says_so_and_a_conflict_is_named(machine):
+    alice, bob, charlie = shop.team(machine, check=None)
+    alice.git("checkout", "-q", "--detach")
+    tip = commit(bob, {"lib.py": "bob\n"})
+    commit(charlie, {"lib.py": "charlie\n"})
+    assert "Nothing was tested" in bob.run("land").stdout
+    assert "it conflicts in lib.py" in charlie.error("land")["message"]
+    assert alice.git("rev-parse", "main") == tip
+    assert alice.error("land")["code"] == "no_branch"
+
+
+@pytest.mark.parametrize("path", ["lib.py", "new.txt", "ignored.log"])
+def test_uncommitted_work_where_the_base_is_checked_out_is_never_touched(machine, path):
+    alice, bob = shop.team(machine, 2, check=None, files={".gitignore": "*.log\n"})
+    alice.git("config", "merge.autoStash", "true")
+    edit(alice, {path: "mine\n"})
+    edit(bob, {path: "theirs\n"})
+    bob.git("add", "-f", path)
+    commit(bob, {})
+    before = alice.git("rev-parse", "main")
+    assert f"uncommitted work there: {path}" in bob.error("land")["message"]
+    assert ((alice.path / path).read_text(), alice.git("rev-parse", "main")) == ("mine\n", before)
+
+
+def test_a_check_that_cannot_be_run_is_never_skipped(own_machine):
+    alice, bob = shop.team(own_machine, 2)
+    commit(bob, {"use_b.py": ""})
+    assert "beespace approve" in bob.error("land")["message"]
+    assert "beespace approve" in alice.run("doctor", expect=1).stdout
+    alice.run("approve")
+    assert bob.json("land")["landed"]
+
+
+def test_an_agent_waits_for_approval_of_that_very_commit(machine):
+    alice, bob = shop.team(machine, 2, check=None)
+    first = commit(bob, {"a": "first\n"})
+    with as_agent(bob).start("land", "--json") as landing:
+        assert "beespace landings approve" in landing.stderr.readline()
+        (waiting,) = alice.json("landings")
+        commit(bob, {"a": "slipped in\n"})
+        assert as_agent(bob).error("landings", "approve", waiting["id"])["code"] == "needs_person"
+        assert as_agent(alice).error("landings", "cancel", waiting["id"])["code"] == "forbidden"
+        assert "+first" in alice.run("landings", "show", waiting["id"]).stdout
+        alice.run("landings", "approve", waiting["id"])
+        output, rest = landing.communicate()
+    assert (json.loads(output)["landed"], rest, alice.git("rev-parse", "main")) == (True, "", first)
+
+    second = as_agent(bob).json("land", "--no-wait")
+    alice.run("landings", "cancel", second["id"], "Not this")
+    assert notices(bob)[-1] == "bob did not land. tester cancelled it: Not this"
+
+
+def test_agents_may_be_let_land_but_never_a_change_to_the_settings(machine):
+    alice, bob = shop.team(machine, 2, check=None, settings="agents_land = true")
+    commit(bob, {"a": ""})
+    assert as_agent(bob).json("land")["landed"]
+    commit(bob, {"beespace.toml": "agents_land = true\nsetup = 'true'"})
+    for place in (as_agent(bob), bob):
+        waiting = place.json("land", "--no-wait")
+        assert (waiting["state"], "changes beespace.toml" in waiting["reason"]) == ("awaiting_approval", True)
+    bob.git("checkout", "-q", "--detach")
+    alice.git("branch", "-D", "bob")
+    until(lambda: state(alice, waiting) == "cancelled")
+
+
+def test_cancelled_deleted_or_merged_by_hand_it_leaves_the_queue_and_the_next_lands(own_machine):
+    (alice, *team), begun, gate = gated(own_machine, 5)
+    queue = []
+    for number, place in enumerate(team):
+        commit(place, {f"use_{number}.py": ""})
+        queue.append(place.json("land", "--no-wait"))
+    until(begun.exists)
+    alice.run("hub", "stop")
+    team[1].git("checkout", "-q", "--detach")
+    alice.git("branch", "-D", "charlie")
+    alice.git("merge", "-q", "--squash", "dave")
+    alice.git("commit", "-qm", "By hand")
+    alice.run("landings", "cancel", queue[0]["id"])
+    gate.touch()
+    until(lambda: not alice.json("landings"))
+    assert [state(alice, landing) for landing in queue] == ["cancelled", "cancelled", "landed", "landed"]
+    assert sorted(path.name for path in alice.path.glob("use_*")) == ["use_2.py", "use_3.py"]
+
+
+def test_a_base_that_moves_during_the_check_is_merged_and_checked_again(own_machine):
+    (alice, bob), begun, gate = gated(own_machine, 2)
+    commit(bob, CALLS_WITHOUT)
+    landing = bob.json("land", "--no-wait")
+    until(begun.exists)
+    moved = commit(alice, TAKES_AN_ARGUMENT)
+    gate.touch()
+    until(lambda: state(alice, landing) == "failed")
+    assert alice.git("rev-parse", "main") == moved
+
+
+def test_pushing_and_a_remote_that_refuses(machine):
+    alice, bob = shop.team(machine.allow_pods(), 2, settings="push = true")
+    origin = alice.at("../origin.git")
+    alice.git("clone", "-q", "--bare", ".", origin.path)
+    alice.git("remote", "add", "origin", origin.path)
+    alice.git("clone", "-q", origin.path, "../other")
+    commit(alice.at("../other"), {"use_other.py": ""})
+    alice.at("../other").git("push", "-q")
+    commit(bob, {"use_b.py": ""})
+    assert bob.json("land")["landed"]
+    landed = origin.git("rev-parse", "main")
+    assert alice.git("rev-parse", "main") == landed
+    assert (alice.path / "use_other.py").exists()
+
+    origin.write("hooks/update", '#!/bin/sh\n[ "$1" != refs/heads/main ] || { echo protected; exit 1; }\n').chmod(0o755)
+    bob.run("issue", "update", "t-1", "--claim")
+    commit(bob, {"use_c.py": ""})
+    refused = bob.json("land", expect=1)
+    assert f"pull request from the branch beespace/bob-{refused['id']}, which is on the origin" in refused["reason"]
+    assert "landed" not in refused["error"]["message"] + notices(bob)[-1]
+    assert origin.git("rev-parse", "main") == alice.git("rev-parse", "main") == landed
+    assert origin.git("rev-parse", f"beespace/bob-{refused['id']}^") == landed
+    assert alice.json("issue", "show", "t-1")[0]["status"] == "in_progress"
+
+
+def test_a_task_lands_when_done(machine):
+    (alice,) = shop.team(machine.allow_pods(), 1)
+    assert tasks.run(alice, "echo > use_a.py", "--land", "--issue", "t-1")["landed"]
+    assert alice.json("issue", "show", "t-1")[0]["status"] == "closed"
+    assert tasks.run(alice, "echo broken > use_b.py", "--land", expect=1)["error"]["code"] == "not_landed"
+    later = tasks.run(alice, "echo > use_c.py; git add .; git commit -qm C; ! beespace land")
+    assert alice.json("land", later["id"])["landed"]
+    assert sorted(path.name for path in alice.path.glob("use_*")) == ["use_a.py", "use_c.py"]
+
+
+def test_ten_land_at_once_while_the_worker_is_killed(machine_on_each_database):
+    machine = machine_on_each_database.allow_pods()
+    alice, *team = shop.team(machine, 11)
+    start = alice.git("rev-parse", "main")
+    changes = [{f"use_{number}.py": f"x = {number}\n"} for number in range(8)]
+    for place, files in zip(team, [*changes[:3], TAKES_AN_ARGUMENT, *changes[3:], CALLS_WITHOUT], strict=True):
+        commit(place, files)
+    landings = [place.start("land", "--json") for place in team]
+    for count in (2, 6):
+        until(lambda count=count: len(alice.git("rev-list", "--first-parent", f"{start}..main").split()) >= count, 120)
+        os.kill(until(lambda: machine.hub()["pid"]), signal.SIGKILL)
+    verdicts = [json.loads(landing.communicate()[0]) for landing in landings]
+
+    assert [verdict["landed"] for verdict in verdicts].count(True) == 9
+    assert verdicts[3]["landed"] != verdicts[9]["landed"]
+    line = alice.git("rev-list", "--first-parent", f"{start}..main").split()
+    assert len(line) == 9
+    assert alice.git("status", "--porcelain") == ""
+    alice.git("clone", "-q", ".", "../audit")
+    for each in line:
+        alice.at("../audit").git("checkout", "-q", each)
+        subprocess.run(shop.CHECK.split(), cwd=alice.path.with_name("audit"), check=True)
