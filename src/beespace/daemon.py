@@ -4,7 +4,6 @@ It says on stdout whether it came up, and then lets go of that pipe.
 """
 
 import gc
-import getpass
 import json
 import logging
 import logging.handlers
@@ -17,13 +16,16 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from beespace import home, protocol, settings
+from beespace.api.app import create_app
+from beespace.api.guards import Site
 from beespace.api.server import Server
-from beespace.client import background, credentials
+from beespace.client import background, credentials, joining
 from beespace.errors import BeespaceError, Unavailable
 from beespace.hub import tokens
-from beespace.hub.call import Kind, Tuning
+from beespace.hub.call import Kind
 from beespace.hub.core import Hub
-from beespace.hub.store.database import Database, sqlite_url
+from beespace.hub.store.database import Database
+from beespace.operating import databases
 from beespace.worker.loop import Worker
 
 log = logging.getLogger("beespace")
@@ -61,10 +63,11 @@ def _take_over() -> bool:
 
 def _serve() -> None:
     chosen = settings.load()
-    hub = Hub(_open_database(chosen.database), Tuning(chosen.keep_events, chosen.grace_seconds, chosen.stale_hours))
+    hub = Hub(Database(databases.own()), databases.tuning())
+    hub.database.migrate()
     hashes = {kind: protocol.token_hash(credentials.ensure_owner_token(kind)) for kind in (Kind.MACHINE, Kind.PERSON)}
     with hub.database.writing() as db:
-        tokens.admit_owner(db, hub.clock(), _user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)
+        tokens.admit_owner(db, hub.clock(), joining.user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)
     listener = _listen(chosen.port)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 
@@ -81,18 +84,9 @@ def _serve() -> None:
         threading.Thread(target=worker.run, name="worker", daemon=True).start()
 
     serving = ExitStack()
-    server = Server(hub, on_ready=ready, on_stop=serving.close)
+    server = Server(hub, create_app(hub, Site()), on_ready=ready, on_stop=serving.close)
     gc.freeze()  # Or each large answer pays for a walk over every imported module.
     server.run([listener])
-
-
-def _open_database(url: str) -> Database:
-    if not url:
-        # Made here to be private: SQLite gives its journals the mode of the database.
-        home.open_private(home.path("hub.db")).close()
-    database = Database(url or sqlite_url(home.path("hub.db")))
-    database.migrate()
-    return database
 
 
 def _listen(port: int) -> socket.socket:
@@ -103,13 +97,6 @@ def _listen(port: int) -> socket.socket:
         if port:
             raise Unavailable(f"Cannot listen on port {port} ({error}). Change `port` in config.toml.") from None
         return socket.create_server(("127.0.0.1", 0), backlog=2048)
-
-
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return ""
 
 
 class _PrivateLog(logging.handlers.RotatingFileHandler):

@@ -51,6 +51,11 @@ class Invalid(BeespaceError):
     code = "invalid"
 
 
+class TooFast(BeespaceError):
+    status = 429
+    code = "rate_limited"
+
+
 class Unavailable(BeespaceError):
     """The hub or its database is away. The same request may work later."""
 

@@ -1,5 +1,6 @@
 """The per-user folder that holds all local state, and the file operations that keep it private and whole."""
 
+import errno
 import fcntl
 import json
 import os
@@ -18,6 +19,9 @@ def folder() -> Path:
 
 
 def path(*names: str) -> Path:
+    # Many names are ids that a team's hub gave.
+    if any(name.startswith("/") or ".." in name.split("/") for name in names):
+        raise OSError(errno.EINVAL, "That name would lead out of the Beespace home", "/".join(names))
     return folder().joinpath(*names)
 
 

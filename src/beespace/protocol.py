@@ -3,7 +3,14 @@
 import hashlib
 import os
 
+# Raised whenever one end needs something new of the other. Each end works with the other's OLDEST and later.
+VERSION = 1
+OLDEST = 1
+
 PREFIX = "/v1/"
+INVITE_PREFIX = "bsi_"
+PART_BYTES = 2_000_000
+MOST_PARTS = 100
 MAX_BODY_BYTES = 4_000_000
 MAX_RECORD_BYTES = 1_000_000
 # Of a message that arrives unasked, this many characters are shown.
@@ -11,7 +18,7 @@ LONGEST_NEWS = 1000
 # These keep workers and pages current. They are streamed, but are nothing for a person to read.
 PLUMBING_EVENTS = (
     *("check_requested", "session_changed", "files_changed", "conflict_changed", "comment_relayed"),
-    *("task_output", "task_stopping"),
+    *("task_output", "task_stopping", "snapshot_shared"),
 )
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"

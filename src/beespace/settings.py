@@ -12,12 +12,14 @@ class Settings:
     database: str = ""
     port: int = 0
     keep_events: int = 200_000
+    keep_snapshot_days: int = 90
     grace_seconds: int = 120
     stale_hours: int = 24
     bd_timeout: int = 120
     desktop_notifications: bool = True
     notify: str = ""
     max_tasks: int = 4
+    remote_tasks: bool = False
     check_after: int = 30
     pods: bool = True
     pod_hosts: tuple[str, ...] = ()

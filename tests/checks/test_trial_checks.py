@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -83,8 +84,8 @@ def test_a_check_that_hangs_or_fails_alone_is_unknown_not_clean(machine):
     ]
 
 
-@pytest.mark.parametrize("pods", ["true", "false"])
-def test_the_merged_code_is_tested_and_not_an_editable_install(own_machine, pods):
+@pytest.mark.parametrize(("pods", "is_editable"), [("true", True), ("false", True), ("true", False)])
+def test_the_merged_code_is_tested_and_not_what_was_installed(own_machine, pods, is_editable):
     own_machine.allow_pods().configure(f"pods = {pods}")
     check = 'python -c "import installed, os, pkg; assert os.nice(0) > 0; assert pkg.OK"'
     check += " && grep True node_modules/linked/pkg.py"
@@ -92,7 +93,8 @@ def test_the_merged_code_is_tested_and_not_an_editable_install(own_machine, pods
     alice, bob, charlie = shop.team(own_machine, check=check, files=files)
     subprocess.run([sys._base_executable, "-m", "venv", "--without-pip", alice.path / ".venv"], check=True)
     (packages,) = alice.path.glob(".venv/lib/*/site-packages")
-    (packages / "editable.pth").write_text(f"{charlie.path}/src\n")
+    copy = {"pkg.py": "OK = True", "pkg-1.dist-info/direct_url.json": json.dumps({"url": alice.path.as_uri()})}
+    edit(alice.at(packages), {"editable.pth": f"{charlie.path}/src\n"} if is_editable else copy)
     (packages / "installed.py").touch()
     (alice.path / "node_modules").mkdir()
     (alice.path / "node_modules/linked").symlink_to("../src")
@@ -125,4 +127,7 @@ def test_a_number_clash_is_flagged_though_git_merges_it(machine):
     bob.run("land")
     commit(charlie, {"migrations/0224_b.sql": "b"})
     assert "Renumber yours" in charlie.json("land", expect=1)["reason"]
+    commit(bob, {"migrations/0225_a.sql": "a", "migrations/0225_b.sql": "b"})
+    assert "0225_a.sql, migrations/0225_b.sql" in bob.json("land", expect=1)["reason"]
+    bob.git("reset", "-q", "--hard", "main")
     assert [item["agents"] for item in alice.json("conflicts")["conflicts"]] == [["charlie", "main"]]

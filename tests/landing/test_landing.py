@@ -1,11 +1,12 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from tests.support import shop, tasks, until
+from tests.support import lacking, shop, tasks, until
 from tests.support.shop import CALLS_WITHOUT, TAKES_AN_ARGUMENT, commit, edit, notices
 
 pytestmark = pytest.mark.slow
@@ -19,11 +20,17 @@ def state(place, landing):
     return place.json("landings", "show", landing["id"])["state"]
 
 
-def gated(machine, size):
+def with_origin(place):
+    place.git("clone", "-q", "--bare", ".", "../origin.git")
+    place.git("remote", "add", "origin", (origin := place.at("../origin.git")).path.resolve())
+    return origin
+
+
+def gated(machine, size, settings=""):
     """A team whose check, with no pod, passes only once the test lets it."""
     machine.allow_pods().configure("pods = false")
     begun, gate = machine.folder / "begun", machine.folder / "gate"
-    team = shop.team(machine, size, f"echo >> {begun}; until [ -e {gate} ]; do sleep 0.1; done; {shop.CHECK}")
+    team = shop.team(machine, size, f"echo >> {begun}; until [ -e {gate} ]; do sleep 0.1; done; {shop.CHECK}", settings)
     team[0].run("approve")
     return team, begun, gate
 
@@ -83,16 +90,15 @@ def test_a_check_that_cannot_be_run_is_never_skipped(own_machine):
 def test_an_agent_waits_for_approval_of_that_very_commit(machine):
     alice, bob = shop.team(machine, 2, check=None)
     first = commit(bob, {"a": "first\n"})
-    with as_agent(bob).start("land", "--json") as landing:
-        assert "beespace landings approve" in landing.stderr.readline()
-        (waiting,) = alice.json("landings")
-        commit(bob, {"a": "slipped in\n"})
-        assert as_agent(bob).error("landings", "approve", waiting["id"])["code"] == "needs_person"
-        assert as_agent(alice).error("landings", "cancel", waiting["id"])["code"] == "forbidden"
-        assert "+first" in alice.run("landings", "show", waiting["id"]).stdout
-        alice.run("landings", "approve", waiting["id"])
-        output, rest = landing.communicate()
-    assert (json.loads(output)["landed"], rest, alice.git("rev-parse", "main")) == (True, "", first)
+    waiting = as_agent(bob).json("land", expect=1)
+    assert (waiting["landed"], "beespace landings approve" in waiting["error"]["message"]) == (False, True)
+    commit(bob, {"a": "slipped in\n"})
+    assert as_agent(bob).error("landings", "approve", waiting["id"])["code"] == "needs_person"
+    assert as_agent(alice).error("landings", "cancel", waiting["id"])["code"] == "forbidden"
+    assert "+first" in alice.run("landings", "show", waiting["id"]).stdout
+    alice.run("landings", "approve", waiting["id"])
+    assert until(lambda: notices(bob))[0].startswith("bob landed.")
+    assert alice.git("rev-parse", "main") == first
 
     second = as_agent(bob).json("land", "--no-wait")
     alice.run("landings", "cancel", second["id"], "Not this")
@@ -144,9 +150,7 @@ def test_a_base_that_moves_during_the_check_is_merged_and_checked_again(own_mach
 
 def test_pushing_and_a_remote_that_refuses(machine):
     alice, bob = shop.team(machine.allow_pods(), 2, settings="push = true")
-    origin = alice.at("../origin.git")
-    alice.git("clone", "-q", "--bare", ".", origin.path)
-    alice.git("remote", "add", "origin", origin.path)
+    origin = with_origin(alice)
     alice.git("clone", "-q", origin.path, "../other")
     commit(alice.at("../other"), {"use_other.py": ""})
     alice.at("../other").git("push", "-q")
@@ -199,3 +203,60 @@ def test_ten_land_at_once_while_the_worker_is_killed(machine_on_each_database):
     for each in line:
         alice.at("../audit").git("checkout", "-q", each)
         subprocess.run(shop.CHECK.split(), cwd=alice.path.with_name("audit"), check=True)
+
+
+def test_a_commit_that_was_taken_off_the_origin_meanwhile_stays_off(own_machine):
+    (alice, bob), begun, gate = gated(own_machine, 2, "push = true")
+    commit(alice, {"secret.txt": ""})
+    origin = with_origin(alice)
+    commit(bob, {"use_b.py": ""})
+    landing = bob.json("land", "--no-wait")
+    until(begun.exists)
+    origin.git("update-ref", "refs/heads/main", "main^")
+    gate.touch()
+    until(lambda: state(alice, landing) == "landed")
+    assert "secret.txt" not in origin.git("ls-tree", "main")
+
+
+def test_separate_clones_must_push_and_so_must_the_settings(machine):
+    (alice,) = shop.team(machine, 1, check=None)
+    alice.git("clone", "-q", with_origin(alice).path, "../second")
+    bob = alice.at("../second")
+    bob.run("init", "--project", alice.json("whoami")["project"])
+    bob.git("checkout", "-qb", "work")
+    commit(bob, {"a": ""})
+    assert "Several clones share this repo" in bob.error("land")["message"]
+    bob.git("checkout", "-q", "main")
+    commit(bob, {"beespace.toml": "push = true"})
+    bob.git("checkout", "-q", "work")
+    assert "Push that first" in bob.error("land")["message"]
+
+
+def test_large_files_reach_the_origin_too(machine):
+    if not (machine.bin / "git-lfs").exists():
+        (machine.bin / "git-lfs").symlink_to(shutil.which("git-lfs") or lacking("Git LFS", "install git-lfs"))
+    alice, bob = shop.team(machine, 2, check=None, settings="push = true")
+    origin = with_origin(alice)
+    alice.git("remote", "set-url", "origin", f"file://{origin.path.resolve()}")
+    alice.git("lfs", "install", "--local")
+    commit(bob, {".gitattributes": "*.bin filter=lfs\n", "b.bin": "large"})
+    assert bob.json("land")["landed"]
+    assert [file.read_text() for file in origin.path.glob("lfs/objects/*/*/*")] == ["large"]
+
+
+def test_new_settings_must_be_sound_and_pass_their_own_check(machine):
+    alice, bob = shop.team(machine.allow_pods(), 2)
+    commit(bob, {"beespace.toml": "agents_land = 'yes'"})
+    assert "agents_land must be true or false" in bob.error("land")["message"]
+    commit(bob, {"beespace.toml": "check = 'exit 1'"})
+    waiting = bob.json("land", expect=1)
+    alice.run("landings", "approve", waiting["id"])
+    until(lambda: state(alice, waiting) == "failed")
+
+
+def test_a_red_base_is_named(machine):
+    alice, bob, charlie = shop.team(machine.allow_pods(), files={"use_old.py": "broken"})
+    commit(bob, {"b": ""})
+    edit(charlie, {"c": ""})
+    assert "does not pass on main alone" in bob.error("land")["message"]
+    assert [item["agents"] for item in alice.json("conflicts", "--check")["unknown"]] == [["the base"]]

@@ -1,6 +1,7 @@
 """A real hub in this process, on either database, with a clock that tests can move."""
 
 import asyncio
+import copy
 import json
 import os
 import socket
@@ -11,6 +12,8 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from beespace import protocol
+from beespace.api.app import create_app
+from beespace.api.guards import Site
 from beespace.api.server import Server
 from beespace.client.connection import Connection
 from beespace.hub import tokens
@@ -40,16 +43,14 @@ def new_database(backend, folder):
 
 
 class LiveHub:
-    def __init__(self, database_url, keep_events=100_000):
+    def __init__(self, database_url, keep_events=100_000, **tuning):
+        self.tuning = Tuning(keep_events, grace_seconds=120, stale_hours=24, **tuning)
         self.database_url = database_url
-        self.keep_events = keep_events
         self.port = 0
         self._ahead = 0
 
     def __enter__(self):
-        self.hub = Hub(
-            Database(self.database_url), Tuning(self.keep_events, grace_seconds=120, stale_hours=24), clock=self.now
-        )
+        self.hub = Hub(Database(self.database_url), self.tuning, clock=self.now)
         self.hub.database.migrate()
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
@@ -60,7 +61,7 @@ class LiveHub:
             self._loop = asyncio.get_running_loop()
             up.set()
 
-        self._server = Server(self.hub, on_ready=ready)
+        self._server = Server(self.hub, create_app(self.hub, Site()), on_ready=ready)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
         assert up.wait(30)
@@ -140,6 +141,20 @@ class Project:
         client = Client(self.hub, token)
         client.identity = self.machine("agent.register", alias=alias, token_hash=protocol.token_hash(token), **fields)
         return client
+
+    def invite(self, project="shop", **wishes):
+        code = protocol.INVITE_PREFIX + uuid.uuid4().hex
+        self.person("invite.create", project=project, code_hash=protocol.token_hash(code), **wishes)
+        return Client(self.hub, code)
+
+    def member(self, invite=None):
+        """The same project, as someone who joins on another machine has it."""
+        invite, other = invite or self.invite(), copy.copy(self)
+        other.owner_tokens = {kind: protocol.new_token() for kind in (Kind.MACHINE, Kind.PERSON)}
+        hashes = {f"{kind}_token_hash": protocol.token_hash(token) for kind, token in other.owner_tokens.items()}
+        other.user = invite("invite.redeem", name="guest", machine="laptop", **hashes)["name"]
+        other.machine, other.person = (Client(self.hub, t, project_id=self.id) for t in other.owner_tokens.values())
+        return other
 
     def load(self, *records, repo_id=None):
         lines = [item if isinstance(item, str) else json.dumps(item) for item in records]

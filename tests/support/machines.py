@@ -97,7 +97,7 @@ class Place:
             [SCRIPTS / program, *arguments], cwd=self.path, env=self.environment, input=stdin, capture_output=True
         )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "\nTraceback" not in f"\n{done.stderr}", done.stderr  # A check's is quoted.
         assert expect in (None, done.returncode), f"exit {done.returncode}: {done.stdout}{done.stderr}"
         return done
 

@@ -17,7 +17,6 @@ from beespace import home
 from beespace.agents import vendor as vendors
 from beespace.agents.vendor import Event, Vendor
 from beespace.client import background, paths, workspace
-from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, Unavailable
 
@@ -72,7 +71,7 @@ def _handle(vendor: Vendor, agent: Agent, event: Event) -> None:
         background.ensure()
 
     signal.setitimer(signal.ITIMER_REAL, _LONGEST_SECONDS)
-    hub = Connection(agent.token, patience=_PATIENCE_SECONDS, keyed=False)
+    hub = agent.link(patience=_PATIENCE_SECONDS, keyed=False)
     session = {"cli": vendor.name, "session": event.get("session_id") or "unnamed"}
     if told := hub.call("session.hook", **report, **session, follows_clear=event.get("source") == "clear"):
         signal.setitimer(signal.ITIMER_REAL, _LONGEST_SECONDS)
@@ -119,7 +118,7 @@ def _wake_for_a_question(agent: Agent, event: Event) -> int:
         threading.Thread(target=_report_interruptions, args=(agent, event), daemon=True).start()
     while claude.is_attended() and os.getppid() == parent:
         # It neither starts a hub that was stopped, nor counts as a sign of life.
-        hub = (running := background.find()) and Connection(agent.token, onlooker=True, url=running.url, keyed=False)
+        hub = (running := background.find()) and agent.link(onlooker=True, url=running.url, keyed=False)
         with suppress(Unavailable):
             if hub and tries_to_be_known:
                 tries_to_be_known = 0 if hub.call("session.doze", **offer) else tries_to_be_known - 1
@@ -140,7 +139,7 @@ def _report_interruptions(agent: Agent, event: Event) -> None:
     for _ in claude.interruptions(Path(event["transcript_path"])):
         with suppress(BeespaceError):
             if running := background.find():
-                hub = Connection(agent.token, url=running.url, keyed=False)
+                hub = agent.link(url=running.url, keyed=False)
                 hub.call("session.hook", moment="pause", cli="claude", session=event["session_id"])
 
 

@@ -1,6 +1,7 @@
 """The routes. `POST /v1/NAME` calls the operation of that name."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -16,14 +17,16 @@ from starlette.routing import Route
 from beespace import __version__, protocol
 from beespace.api import beadboard, guards, mcp, openapi, requests
 from beespace.dashboard import routes as dashboard
-from beespace.errors import BeespaceError, NotFound
+from beespace.errors import BeespaceError, NotFound, Unavailable
 from beespace.hub import tokens
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Answer, Hub
 from beespace.hub.events import Event
 
+log = logging.getLogger(__name__)
 
-def create_app(hub: Hub) -> Starlette:
+
+def create_app(hub: Hub, site: guards.Site) -> Starlette:
     tools = mcp.Endpoint(hub, requests.authenticate)
 
     @asynccontextmanager
@@ -38,11 +41,12 @@ def create_app(hub: Hub) -> Starlette:
             Route(protocol.PREFIX + "{name}", call_operation, methods=["POST"]),
             Route("/mcp", tools, methods=["POST"]),
             Route("/healthz", health),
+            Route("/readyz", readiness),
             Route("/openapi.json", describe),
             *beadboard.routes(),
             *dashboard.routes(),
         ],
-        middleware=[Middleware(guards.OwnSiteOnly)],
+        middleware=[Middleware(guards.OwnSiteOnly, site)],
         exception_handlers={
             BeespaceError: _refusal,
             HTTPException: _no_route,
@@ -56,7 +60,17 @@ def create_app(hub: Hub) -> Starlette:
 
 
 async def health(_request: Request) -> Response:
-    return JSONResponse({"ok": True, "version": __version__})
+    versions = {"version": __version__, "protocol": protocol.VERSION, "oldest_protocol": protocol.OLDEST}
+    return JSONResponse({"ok": True, **versions})
+
+
+async def readiness(request: Request) -> Response:
+    try:
+        await request.app.state.hub.check_ready()
+    except Unavailable as error:  # Its cause can name the database, and anyone may ask.
+        log.warning("Not ready: %s", error)
+        raise Unavailable("The hub is not ready. Its log says why.") from None
+    return JSONResponse({"ok": True})
 
 
 def describe(_request: Request) -> Response:
@@ -84,13 +98,12 @@ async def stream_events(request: Request) -> Response:
     hub: Hub = request.app.state.hub
     caller = await requests.authenticate(request)
     tokens.check_access(OPERATIONS["activity.list"], caller)
-    pages = hub.follow(caller, requests.last_event_id(request))
-    await anext(pages)  # A bad token fails here, while there is still a status to give.
+    start = await hub.cursor(caller, requests.last_event_id(request))  # A bad token fails while there is a status.
 
     async def frames() -> AsyncIterator[bytes]:
-        yield b"retry: 1000\n\n"
+        yield b"retry: 1000\nid: %d\n\n" % start  # So that a client that has seen no event yet resumes too.
         try:
-            async for page in pages:
+            async for page in hub.follow(caller, start):
                 yield b"".join(map(_frame, page)) or b": alive\n\n"
         except BeespaceError:
             return  # The client reconnects, and is told why then.
@@ -132,7 +145,10 @@ def _handler(respond: Callable[[Any], Response]) -> Callable[[Request, Exception
 
 @_handler
 def _refusal(error: BeespaceError) -> Response:
-    return _json(Answer(to_json(error.as_json()), has_news=False), error.status)
+    response = _json(Answer(to_json(error.as_json()), has_news=False), error.status)
+    if seconds := error.details.get("retry_after"):
+        response.headers["Retry-After"] = str(seconds)
+    return response
 
 
 @_handler
@@ -148,5 +164,5 @@ def _hung_up(_error: ClientDisconnect) -> Response:
 
 @_handler
 def _fault(_error: Exception) -> Response:
-    error = BeespaceError("The hub met a fault of its own. Its log has the cause; `beespace hub status` names the log.")
+    error = BeespaceError("The hub met a fault of its own. Its log has the cause; `beespace hub status` names yours.")
     return JSONResponse(error.as_json(), 500)

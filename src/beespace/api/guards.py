@@ -1,5 +1,9 @@
-"""Keeps other sites' pages away from a hub on loopback: a foreign Host or Origin is refused on every route."""
+"""Keeps other sites' pages away from the hub: a foreign Host or Origin is refused on every route."""
 
+import ipaddress
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -8,24 +12,35 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from beespace.errors import Forbidden
 
-_OWN_HOSTS = ("127.0.0.1", "localhost", "::1")
+
+class Site(NamedTuple):
+    """How a hub is reached. By default, only on loopback."""
+
+    names: Collection[str] = ()
+    # Where a proxy offers it.
+    url: str | None = None
+    # An address, unlike a name, can't be rebound to us by another site.
+    takes_addresses: bool = False
+
+    def has(self, host: str, origin: str | None) -> bool:
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname or ""
+            is_own = name in ("127.0.0.1", "localhost", "::1", *self.names, urlsplit(self.url or "").hostname)
+            if is_own or (self.takes_addresses and ipaddress.ip_address(name)):
+                return origin in (None, f"http://{host}", f"https://{host}", self.url)
+        return False
 
 
 class OwnSiteOnly:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app, self._site = app, site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and not _is_own(Headers(scope=scope)):
-            error = Forbidden("The hub answers only its own pages, at 127.0.0.1 or localhost.", code="foreign_site")
-            await JSONResponse(error.as_json(), error.status)(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
-
-
-def _is_own(headers: Headers) -> bool:
-    host = headers.get("host", "")
-    try:
-        return urlsplit(f"//{host}").hostname in _OWN_HOSTS and headers.get("origin") in (None, f"http://{host}")
-    except ValueError:
-        return False
+        if scope["type"] == "http":
+            headers = Headers(scope=scope)
+            if not self._site.has(headers.get("host", ""), headers.get("origin")):
+                message = "The hub answers only under its own name. `beespace serve --url` gives it another."
+                return await JSONResponse(Forbidden(message, code="foreign_site").as_json(), 403)(scope, receive, send)
+            if (self._site.url or "").startswith("https:"):
+                scope["scheme"] = "https"
+        return await self._app(scope, receive, send)

@@ -38,10 +38,17 @@ def document() -> dict[str, Any]:
         "responses": {"200": {"description": "Server-sent events.", "content": {"text/event-stream": {}}}},
     }
     health = {"summary": "Whether the hub is up.", "security": [], "responses": {"200": {"description": "It is."}}}
+    responses = {"200": {"description": "It can."}, "503": {"description": "It is stopping, or has no database."}}
+    ready = {"summary": "Whether the hub can take requests.", "security": [], "responses": responses}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Beespace", "version": __version__},
-        "paths": {**paths, protocol.PREFIX + "events": {"get": stream}, "/healthz": {"get": health}},
+        "paths": {
+            **paths,
+            protocol.PREFIX + "events": {"get": stream},
+            "/healthz": {"get": health},
+            "/readyz": {"get": ready},
+        },
         "security": [{"token": []}],
         "components": {
             "schemas": {**shared["$defs"], "Error": _ERROR},
@@ -52,10 +59,11 @@ def document() -> dict[str, Any]:
 
 def _post(operation: Operation, request: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
     headers = [protocol.PROJECT_HEADER] * operation.in_project + [protocol.IDEMPOTENCY_HEADER] * operation.writes
+    who = "admin" if operation.for_admins else ", ".join(sorted(operation.access))
     return {
         "operationId": operation.name,
         "summary": inspect.getdoc(operation.handler),
-        "description": f"Takes the credential of: {', '.join(sorted(operation.access))}.",
+        "description": f"Takes the credential of: {who}.",
         "parameters": [_header(name) for name in headers],
         "requestBody": _json(request),
         "responses": {

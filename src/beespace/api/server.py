@@ -2,18 +2,26 @@
 
 import socket
 from collections.abc import Callable
+from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 
-from beespace.api.app import create_app
 from beespace.hub.core import Hub
 
 
 class Server(uvicorn.Server):
-    def __init__(self, hub: Hub, on_ready: Callable[[], None], on_stop: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        hub: Hub,
+        app: ASGIApp,
+        on_ready: Callable[[], None],
+        on_stop: Callable[[], None] = lambda: None,
+        **tls: Any,
+    ) -> None:
         super().__init__(
             uvicorn.Config(
-                create_app(hub),
+                app,
                 lifespan="on",
                 ws="none",
                 log_config=None,
@@ -22,6 +30,7 @@ class Server(uvicorn.Server):
                 server_header=False,
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=5,
+                **tls,
             )
         )
         self._hub = hub

@@ -126,7 +126,7 @@ def _replay(bd: Bd, entry: Entry, url: str | None) -> None:
         try:
             if entry.before:
                 mirroring.send(bd.database, credentials.as_machine(agent.project_id, url), Reading(*entry.before))
-            settle(bd, Connection(agent.token, onlooker=True, url=url), entry, url)
+            settle(bd, agent.link(onlooker=True, url=url), entry, url)
         except (Unavailable, Sandboxed, BdError):
             raise
         except BeespaceError:

@@ -59,7 +59,9 @@ class Bench:
         self._workspaces = [root for root in dict.fromkeys([Path(source.main_path), *others]) if root.is_dir()]
         self._checkout = dependencies.lender(self._workspaces)
         self._environment = tickets.surroundings()
-        self._salt = f"{wanted.check} {wanted.check_minutes} {dependencies.fingerprint(self._checkout)}"
+        copied = [file.lstat().st_mtime_ns for pattern in wanted.copy for file in self._workspaces[0].glob(pattern)]
+        tools = (self._environment.get("PATH"), dependencies.fingerprint(self._checkout))
+        self._salt = f"{wanted.check} {wanted.check_minutes} {sorted(copied)} {tools}"
 
     def recall(self, tree: str) -> Verdict | None:
         kept = (home.read_json(self._file) or {}).get(self._key(tree))
@@ -106,6 +108,7 @@ class Bench:
                 pod = stack.enter_context(closing(Pod([])))
                 variables = borrowing.lend(work, self._checkout, self._workspaces, self._environment)
             path = dependencies.activated(self._checkout, variables["PATH"])
+            variables |= borrowing.sources_first(work, self._checkout, self._workspaces, path)
             order = Order(["/bin/sh", "-c", self._wanted.check], variables | {"PATH": path, "CI": "1"}, niceness=10)
             command = pod.start(order, work)
             for line in command.lines():
@@ -134,6 +137,6 @@ class Bench:
         clones.git_in(
             draft / "work", "-c", f"lfs.storage={self._store.path}/lfs", "checkout", "--force", "--detach", commit
         )
-        clones.furnish(draft / "work", self._workspaces[:1], self._wanted.copy)
+        clones.furnish(draft / "work", self._workspaces[:1], self._wanted.copy, self._workspaces)
         place.parent.mkdir(0o700, exist_ok=True)
         draft.rename(place)

@@ -1,4 +1,4 @@
-"""Lending installed dependencies to a check that has no pod, so that it still tests its own code.
+"""Lending installed dependencies to a check, so that it still tests its own code.
 
 An editable install, or a linked package, names someone's workspace. Each such name is pointed at the check's copy.
 """
@@ -7,18 +7,16 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
+from beespace import home
 from beespace.pods import dependencies
 
 _PASSED = ("PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "JAVA_HOME", "GOROOT", "RUSTUP_HOME")
 
 
 def lend(work: Path, checkout: Path, workspaces: Sequence[Path], environment: Mapping[str, str]) -> dict[str, str]:
-    """Link them into `work`, and return the check's variables."""
-
-    def copy_of(path: Path) -> Path | None:
-        root = max(filter(path.is_relative_to, workspaces), key=lambda root: len(root.parts), default=None)
-        return work / path.relative_to(root) if root else None
+    """For a check with no pod: link them into `work`, and return its variables."""
 
     def link(source: Path, target: Path) -> None:
         if source.name == "node_modules" or (source.name.startswith("@") and not source.is_symlink()):
@@ -27,22 +25,37 @@ def lend(work: Path, checkout: Path, workspaces: Sequence[Path], environment: Ma
                 link(entry, target / entry.name)
         else:
             is_linked_package = source.is_symlink() and "node_modules" in source.parts
-            own = is_linked_package and "node_modules" not in source.resolve().parts and copy_of(source.resolve())
-            target.symlink_to(own or source)
+            own = is_linked_package and "node_modules" not in source.resolve().parts and source.resolve()
+            target.symlink_to((own and _copy_of(own, work, workspaces)) or source)
 
-    names = dependencies.installed(checkout)
-    for name in names:
+    for name in dependencies.installed(checkout):
         if not os.path.lexists(target := work / name) and target.parent.is_dir() and target.resolve() == target:
             link(checkout / name, target)
     variables = {name: value for name, value in (dict(os.environ) | dict(environment)).items() if name in _PASSED}
-    variables.setdefault("PATH", os.defpath)
-    prefixes = [
-        *(checkout / name for name in names),
-        *(Path(entry).parent for entry in variables["PATH"].split(os.pathsep)),
-    ]
-    found = (copy_of(folder) for prefix in prefixes for folder in _editable(prefix))
+    return {"PATH": os.defpath} | variables
+
+
+def sources_first(work: Path, checkout: Path, workspaces: Sequence[Path], path: str) -> dict[str, str]:
+    """The variable that has Python import the check's own code, however a workspace's was installed."""
+    prefixes = [checkout / name for name in dependencies.installed(checkout)]
+    prefixes += [Path(entry).parent for entry in path.split(os.pathsep)]
+    named = (folder for prefix in prefixes for folder in (*_editable(prefix), *_installed_from(prefix)))
+    found = (_copy_of(folder, work, workspaces) for folder in named)
     first = os.pathsep.join(dict.fromkeys(str(folder) for folder in found if folder))
-    return variables | ({"PYTHONPATH": first} if first else {})
+    return {"PYTHONPATH": first} if first else {}
+
+
+def _copy_of(path: Path, work: Path, workspaces: Sequence[Path]) -> Path | None:
+    root = max(filter(path.is_relative_to, workspaces), key=lambda root: len(root.parts), default=None)
+    return work / path.relative_to(root) if root else None
+
+
+def _installed_from(prefix: Path) -> Iterator[Path]:
+    """After `pip install .` the installation holds a copy, which is as old as that."""
+    for file in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
+        if (url := (home.read_json(file) or {}).get("url", "")).startswith("file://"):
+            project = Path(unquote(url.removeprefix("file://"))).resolve()
+            yield project / "src" if (project / "src").is_dir() else project
 
 
 def _editable(prefix: Path) -> Iterator[Path]:

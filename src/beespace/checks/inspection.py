@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from beespace import home
-from beespace.checks.bench import Bench, Verdict
+from beespace.checks.bench import Bench, Verdict, pod_obstacle
 from beespace.checks.search import Group, Search
 from beespace.client import project_file, workspace
 from beespace.client.credentials import Agent
-from beespace.conflicts import branches, merges
+from beespace.conflicts import branches, merges, peers
 from beespace.conflicts.trials import BASE
 from beespace.errors import NotFound
 from beespace.snapshots import catalogue
@@ -34,7 +34,9 @@ def latest(store: Store) -> dict[str, Snapshot]:
     found = (
         catalogue.listing(store, agent.id, most=1) for agent in workspace.keepers(store.repo_id) if agent.root.exists()
     )
-    return {snapshot.agent_id: snapshot for own in found for snapshot in own}
+    # Without a pod, only this user's own agents' code is run.
+    others = peers.held(store)
+    return {each.agent_id: each for own in (*found, [] if others and pod_obstacle() else others) for each in own}
 
 
 class Inspection:
@@ -78,6 +80,8 @@ class Inspection:
             known = [(key,) for key in sides if (merged := self._merge((key,))) and self._bench.recall(merged.tree)]
             search.run(sides, [*known, *(pair for pair in before if set(pair) <= set(sides))])
         conflicts = {pair: self._runs[pair].output for pair in search.pairs}
+        if search.failing:
+            self._passes(())  # So that a red base, or a broken check, is not put down to them.
         for key in search.failing:
             own = self._snapshots[key]
             if self._is_stale(key) and self._passes((key,)) is False and self._passes(()):

@@ -7,8 +7,8 @@ import click
 
 from beespace.cli import kit, people
 from beespace.cli.session import Session
-from beespace.client import credentials, layout, rendering, workspace
-from beespace.conflicts import branches
+from beespace.client import credentials, layout, rendering, teams, workspace
+from beespace.conflicts import branches, peers
 from beespace.errors import NotFound, Refused
 from beespace.snapshots import taking
 from beespace.snapshots.store import Store, fields
@@ -33,7 +33,8 @@ def conflicts(session: Session, checks: bool) -> None:
 @click.argument("second", metavar="B")
 def diff(session: Session, first: str, second: str) -> None:
     """Compare two agents' work, or task branches, as it is now: the lines that differ, and the files both changed."""
-    store = Store(session.resident.repo_id)
+    session.agent = session.resident
+    store = Store(session.agent.repo_id)
     a, b = _commit(session, store, first), _commit(session, store, second)
 
     def counts(*ends: str) -> list[list[str]]:
@@ -81,6 +82,9 @@ def _run_checks(session: Session) -> list[dict[str, Any]]:
         tickets.remember_surroundings()
     on_run = session.warn if credentials.is_person_at_terminal() else lambda text: None
     found = inspection.Inspection(session.agent, on_run=on_run).run(0)
+    for run in found["runs"]:
+        if run["sides"] == ["base"] and run["outcome"] == "failed":
+            return [{"agents": ["the base"], "reason": f"it fails the check by itself: {run['output'][-500:]}"}]
     explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == "base"]
     names = {member["workspace_id"]: member["alias"] for member in session.call("agent.list")}
     return [
@@ -97,6 +101,10 @@ def _commit(session: Session, store: Store, name: str) -> str:
     try:
         agent = workspace.keeper(workspace.named(name, own.project_id))
     except NotFound:
+        if teams.of(own.project_id) and any(m["alias"].lower() == name.lower() for m in session.call("agent.list")):
+            session.call("conflict.wait", **session.call("conflict.check"))  # Its machine then shares it as it is now.
+            if shared := peers.named(own, name):
+                return shared.commit
         store.create(like=own.root)
         with store.in_use():
             if found := branches.find(store, own.root, name):

@@ -16,7 +16,7 @@ from beespace.beads.program import Bd
 from beespace.checks.bench import Bench
 from beespace.cli import kit
 from beespace.cli.session import Session
-from beespace.client import background, git, layout, preparing, project_file
+from beespace.client import background, git, layout, preparing, project_file, teams
 from beespace.client.credentials import Agent
 from beespace.durations import span
 from beespace.errors import BeespaceError
@@ -81,7 +81,8 @@ def _hub() -> Iterator[Finding]:
 
 
 def _workspace(session: Session) -> Iterator[Finding]:
-    yield Finding("workspace", "{alias} in {org}/{project}".format_map(session.call("agent.whoami")))
+    where = f" at {team.url}" if (team := teams.of(session.agent.project_id)) else ""
+    yield Finding("workspace", "{alias} in {org}/{project}".format_map(session.call("agent.whoami")) + where)
 
 
 def _tracker(session: Session) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import click
 
 from beespace.cli import kit
 from beespace.cli.session import Session
-from beespace.client import background
+from beespace.client import background, credentials
 
 
 @click.group(cls=kit.Group)
@@ -34,7 +34,9 @@ def stop(session: Session) -> None:
 def token(session: Session) -> None:
     """Print this agent's bearer token, for the HTTP API."""
     session.call("agent.whoami")
-    session.show({"url": background.ensure().url, "token": session.agent.token}, session.agent.token)
+    session.show(
+        {"url": credentials.hub_url(session.agent.project_id), "token": session.agent.token}, session.agent.token
+    )
 
 
 def _report(session: Session, running: background.Running | None, otherwise: str) -> None:

@@ -71,7 +71,9 @@ class Group(click.Group):
         if name not in self.lazy:
             return self.commands.get(name)
         module, _, attribute = self.lazy[name].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"beespace.cli.{module}"), attribute)
+        command: click.Command = getattr(
+            importlib.import_module(module if module.startswith("beespace.") else f"beespace.cli.{module}"), attribute
+        )
         return command
 
     def resolve_command(

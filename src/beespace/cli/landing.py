@@ -42,27 +42,26 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
     closing = [] if keep_open else list(issues) or None
     landing = hub.call("landing.request", alias=agent.alias, branch=branch, commit=commit, issues=closing)
     landing = await_verdict(session, hub, landing, _OPEN if wait else _OPEN[:1])
-    if landing["state"] in _OPEN or landing["landed"]:
-        session.show(landing, _summary(landing))
-    else:
-        failure = BeespaceError(_summary(landing), code="not_landed")
-        session.show(landing | failure.as_json(), lambda: lines(landing))
+    is_done = landing["landed"] or (landing["state"] in _OPEN and not wait)
+    code = "awaiting_approval" if landing["state"] in _OPEN else "not_landed"
+    failure = {} if is_done else BeespaceError(_summary(landing), code=code).as_json()
+    session.show(landing | failure, lambda: lines(landing))
     if landing["message_id"] and not is_person:
         session.call("news.confirm", ids=[landing["message_id"]])
-    if not (landing["state"] in _OPEN or landing["landed"]):
+    if not is_done:
         raise click.exceptions.Exit(1)
 
 
 def await_verdict(session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = _OPEN) -> Landing:
-    told = None
+    """Where it needs an approval that nobody here gives, it is left waiting: that could take days."""
+    told, is_watched = None, credentials.is_person_at_terminal() and not session.as_json
     while landing["state"] in states:
-        is_watched = credentials.is_person_at_terminal() and not session.as_json
-        if landing["state"] != told and landing["state"] == "awaiting_approval":
-            session.warn(_summary(landing))
+        if landing["state"] == "awaiting_approval":
             if is_watched:
-                session.warn(hub.call("landing.diff", id=landing["id"]))
-                if click.confirm("Approve it?", err=True):
-                    hub.call("landing.approve", id=landing["id"])
+                session.warn(f"{hub.call('landing.diff', id=landing['id'])}\n{landing['reason']}")
+            if not (is_watched and click.confirm("Approve it?", err=True)):
+                break
+            hub.call("landing.approve", id=landing["id"])
         elif landing["state"] != told and landing["state"] != "new" and is_watched:
             session.warn(_summary(landing))
         told = landing["state"]
@@ -127,8 +126,9 @@ def _summary(landing: Landing) -> str:
         "landing": "is being merged and checked",
         "landed": "landed",
     }.get(landing["state"], "did not land")
-    advice: str = f" A person can run: beespace landings approve {landing['id']}" * (
-        landing["state"] == "awaiting_approval"
+    advice: str = (
+        f" The verdict will come as a message. A person can run: beespace landings approve {landing['id']}"
+        * (landing["state"] == "awaiting_approval")
     )
     return f"{landing['branch']} {what} ({landing['id']}). {landing['reason'] or ''}".strip() + advice
 

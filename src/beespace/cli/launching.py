@@ -120,6 +120,7 @@ def _launch(
 
     task_id = os.urandom(3).hex()
     tickets.save(task_id, tickets.issue(source, start, in_pod, commands, environment))
+    tickets.note(task_id, is_wanted_here=True)
     try:
         task = hub.call(
             "task.create",

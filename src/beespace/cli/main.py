@@ -51,6 +51,8 @@ COMMANDS = {
     "dashboard": "dashboard:dashboard",
     "token": "hub:token",
     "hub": "hub:hub",
+    "serve": "beespace.operating.serving:serve",
+    "admin": "beespace.operating.admin:admin",
     "demo": "demo:demo",
 }
 

@@ -9,17 +9,23 @@ from beespace.client import credentials, enrolment, layout
 from beespace.errors import Refused
 
 
-@click.group(cls=kit.Group, default="list")
+@click.group(cls=kit.Group, default="list", lazy={"move": "beespace.operating.moving:move"})
 def projects() -> None:
-    """List and delete your projects."""
+    """List, publish, move and delete your projects."""
 
 
 @projects.command("list")
 def list_projects(session: Session) -> None:
     """List them."""
-    found = credentials.as_machine().call("project.list")
+    found = people.every_project(session)
     rows = [
-        (f"{item['org']}/{item['name']}", layout.count(item["agents"], "agent"), ", ".join(item["repos"]))
+        (
+            people.path_of(item),
+            layout.count(item["agents"], "agent"),
+            ", ".join(item["repos"]),
+            item["hub"],
+            "public" * item["public"],
+        )
         for item in found
     ]
     session.show(found, lambda: layout.table(rows), "You have no project yet. Run `beespace init` in a git repository.")
@@ -44,3 +50,14 @@ def delete(session: Session, name: str, confirm: bool) -> None:
             database.forget(known)
     enrolment.forget_project(project["id"])
     session.show(project, f"Deleted {project['name']}.")
+
+
+@projects.command()
+@click.argument("state", type=click.Choice(["public", "private"]))
+@people.project_option
+def visibility(session: Session, state: str, project: str | None) -> None:
+    """Let anyone who can reach the hub read its issues, agents and claims, or stop that. Only an admin can."""
+    chosen = people.the_one(people.projects_in_reach(session, project))
+    credentials.as_person(chosen["id"], "publish a project").call("project.publish", public=state == "public")
+    url = f"{credentials.hub_url(chosen['id'])}/{people.path_of(chosen)}"
+    session.show({"public": state == "public", "url": url}, f"{url} is {state}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from beespace.cli import inputs, kit
+from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
 from beespace.client import credentials, rendering
 from beespace.errors import Invalid, NotFound
@@ -23,7 +23,7 @@ def skills() -> None:
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def add(session: Session, paths: Sequence[Path]) -> None:
     """Publish SKILL.md files, or all that lie under a folder. Only a person can."""
-    hub = credentials.as_person(None, "publish a skill")
+    hub = credentials.as_person(people.project_here(session), "publish a skill")
     files = [file for path in paths for file in (_below(path) if path.is_dir() else [path])]
     if not files:
         raise NotFound(f"There is no SKILL.md under {paths[0]}. Name the file, or a folder that has one.")
@@ -41,7 +41,9 @@ def add(session: Session, paths: Sequence[Path]) -> None:
 @click.option("-n", "--limit", type=int, help="Default: 10, or with no words all.")
 def search(session: Session, words: Sequence[str], limit: int | None) -> None:
     """Find skills, the best first. With no words, list them."""
-    found = credentials.as_machine().call("skill.search", query=" ".join(words), limit=limit or (10 if words else 1000))
+    found = credentials.as_machine(people.project_here(session)).call(
+        "skill.search", query=" ".join(words), limit=limit or (10 if words else 1000)
+    )
     session.show(found, rendering.skills(found))
 
 
@@ -49,7 +51,7 @@ def search(session: Session, words: Sequence[str], limit: int | None) -> None:
 @click.argument("name")
 def get(session: Session, name: str) -> None:
     """Print a skill."""
-    skill = credentials.as_machine().call("skill.get", name=name)
+    skill = credentials.as_machine(people.project_here(session)).call("skill.get", name=name)
     session.show(skill, skill["body"])
 
 
@@ -57,7 +59,7 @@ def get(session: Session, name: str) -> None:
 @click.argument("name")
 def remove(session: Session, name: str) -> None:
     """Remove a skill. Only a person can."""
-    skill = credentials.as_person(None, "remove a skill").call("skill.remove", name=name)
+    skill = credentials.as_person(people.project_here(session), "remove a skill").call("skill.remove", name=name)
     session.show(skill, f"Removed {skill['name']}.")
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from beespace.cli import kit, people
 from beespace.cli.session import Session
 from beespace.cli.workspaces import retire_with
 from beespace.client import credentials, git, layout, paths, workspace
-from beespace.errors import BeespaceError, Invalid, NotFound, Refused
+from beespace.conflicts import peers
+from beespace.errors import BeespaceError, Invalid, NotFound, Refused, Unavailable
 from beespace.snapshots import catalogue, restoring, taking, thinning
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
@@ -93,6 +95,8 @@ def restore(session: Session, alias: str, target: Path, wanted: str | None) -> N
         view | {"path": str(target.absolute())},
         f"Restored {snapshot.id}, taken {layout.ago(view['created_at'])}, to {target}.",
     )
+    for path, why in list(snapshot.omitted.items())[:10]:
+        session.warn(f"It lacks {path}: {why}.")
     lost = catalogue.kept(store)
     if earlier := next((other for _, other in found[1:30] if other.ref in lost), None):
         session.warn(f"Work vanished after {earlier.id}. To get that instead, pass --snapshot {earlier.id}.")
@@ -147,7 +151,7 @@ def _save(agent: credentials.Agent) -> Snapshot:
 
 
 def _find(alias: str | None) -> list[tuple[Store, Snapshot]]:
-    """In this project or, outside one, anywhere: the workspace may be what was lost. It needs no hub."""
+    """In this project or, outside one, anywhere: the workspace may be what was lost. Our own need no hub."""
     here = workspace.resident(Path.cwd())
     everyone = [agent for agent in credentials.load_all() if here is None or agent.project_id == here.project_id]
     stores = [store for store in Store.all() if here is None or store.repo_id in {agent.repo_id for agent in everyone}]
@@ -158,6 +162,10 @@ def _find(alias: str | None) -> list[tuple[Store, Snapshot]]:
         return found
     keepers = {workspace.keeper(agent).id for agent in everyone if agent.alias.lower() == alias.lower()}
     own = [(store, item) for store, item in found if item.agent_id in keepers or item.alias.lower() == alias.lower()]
+    if here and not keepers:  # It may be on another machine.
+        with suppress(*[Unavailable] * bool(own)):
+            if (shared := peers.named(here, alias)) and all(shared.taken_at > item.taken_at for _, item in own):
+                own.insert(0, (Store(here.repo_id), shared))
     if not own and not keepers:
         known = ", ".join(sorted({item.alias for _, item in found})) or "nobody"
         raise NotFound(f"No snapshot is {alias}'s. There are some of: {known}.", code="unknown_agent")

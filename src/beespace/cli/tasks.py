@@ -9,9 +9,9 @@ from beespace.agents import vendor as vendors
 from beespace.cli import inputs, kit, landing, people
 from beespace.cli.session import Session
 from beespace.cli.workspaces import forget_retired
-from beespace.client import credentials, git, layout, untrusted, workspace
+from beespace.client import credentials, git, layout, teams, untrusted, workspace
 from beespace.client.connection import Connection
-from beespace.errors import BeespaceError, Refused
+from beespace.errors import BeespaceError, NotFound, Refused
 from beespace.tasks import brief, clones, publishing, quarters, runner, tickets
 
 Record = dict[str, Any]
@@ -80,7 +80,8 @@ def show_brief(session: Session, task_id: str, project: str | None) -> None:
     hub = _reader(session, project)
     found = hub.call("task.show", id=task_id)
     ticket = tickets.load(found["id"])
-    text = brief.of_task(hub, found, credentials.load(found["workspace_id"]), ticket.start if ticket else None)
+    here = next((agent for agent in workspace.keepers(found["repo_id"]) if not agent.task_id), None)
+    text = brief.of_task(hub, found, credentials.load(found["workspace_id"]), ticket and ticket.start, seen_from=here)
     session.show({"id": found["id"], "brief": text}, text)
 
 
@@ -125,6 +126,7 @@ def resume(
         if (cli := agent or found["agent"]) != "command":
             quarters.check_cli(cli, environment, in_pod=ticket.in_pod)
         tickets.save(found["id"], ticket._replace(environment=environment))
+    tickets.note(found["id"], is_wanted_here=True)
     tickets.remember_surroundings()
     before = hub.call("task.logs", id=found["id"], limit=1)["chunks"]
     resumed = hub.call("task.resume", id=found["id"], agent=agent, model=model, note=note and inputs.text(note))
@@ -171,18 +173,26 @@ def remove(session: Session, task_ids: Sequence[str], project: str | None, disca
 @click.argument("alias", required=False)
 def handoff(session: Session, alias: str | None) -> None:
     """Print the brief with which another agent can take over a workspace. Default: this one."""
-    agent = workspace.named(alias) if alias else session.agent
+    try:
+        agent = workspace.named(alias) if alias else session.agent
+    except NotFound:
+        if not (alias and teams.of(people.project_here(session))):
+            raise
+        text = brief.of_peer(credentials.as_machine(session.resident.project_id), session.resident, alias)
+        return session.show({"alias": alias, "brief": text}, text)
     if agent.task_id:
         raise Refused(f"{agent.alias} is a task. Use `beespace task brief {agent.task_id}`.")
     text = brief.of_workspace(credentials.as_machine(agent.project_id), agent)
-    session.show({"alias": agent.alias, "brief": text}, text)
+    return session.show({"alias": agent.alias, "brief": text}, text)
 
 
 @kit.command()
 @click.argument("state", type=click.Choice(["on", "off"]), required=False)
 def coordination(session: Session, state: str | None) -> None:
     """Say whether your org's tasks get the hive tools and hooks. Only a person can."""
-    found = credentials.as_person(None, "switch coordination").call("org.coordinate", on=state and state == "on")
+    found = credentials.as_person(people.project_here(session), "switch coordination").call(
+        "org.coordinate", on=state and state == "on"
+    )
     session.show(found, f"Coordination is {'on' if found['on'] else 'off'} for tasks.")
 
 

@@ -12,7 +12,7 @@ from beespace.beads import database, following
 from beespace.beads.program import Bd
 from beespace.cli import kit, people, setup
 from beespace.cli.session import Session
-from beespace.client import credentials, enrolment, project_file, workspace
+from beespace.client import credentials, enrolment, git, joining, project_file, teams, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, Refused
@@ -28,8 +28,22 @@ _naming = kit.options(
 @_naming
 @click.option("--project", help="Join or create this project. Default: one named after the repository.")
 @click.option("--built-in-tracker", is_flag=True, help="For a repo that no longer uses bd: go on from its last state.")
+@people.hub_options
 def init(session: Session, built_in_tracker: bool, no_hooks: bool, **wishes: Any) -> None:
     """Make this checkout a workspace with its own agent. Safe to repeat."""
+    hub, invite, trust = wishes.pop("hub"), wishes.pop("invite"), {n: wishes.pop(n) for n in ("allow_http", "ca_file")}
+    if invite and not hub:
+        raise click.UsageError("--invite goes with --hub URL.")
+    if hub:
+        own = workspace.owner(git.checkout(Path.cwd()).root)
+        if own and not teams.of(own.project_id):
+            raise Refused(
+                f"This is {own.alias}'s workspace on your own hub. Take its project along with `beespace projects "
+                "move` and the same options, or start afresh after `beespace uninstall`.",
+                code="on_own_hub",
+            )
+        wishes["team"], invited_to = joining.join(hub, invite, **trust)
+        wishes["project"] = wishes["project"] or invited_to
     identity = enrolment.init(Path.cwd(), **wishes)
     session.agent = workspace.named(identity["workspace_id"], identity["project_id"])
     if built_in_tracker:

@@ -78,7 +78,7 @@ def ensure() -> Running:
         return running
     with home.locked("start"):
         if (running := find()) and running.build < _build():
-            _end(running)
+            end(running)
         if not find():
             _spawn()
     if running := find():
@@ -91,7 +91,7 @@ def stop() -> Running | None:
         return None
     with home.locked("start"):
         if running := find():
-            _end(running)
+            end(running)
         return running
 
 
@@ -129,7 +129,7 @@ def _spawn() -> None:
         raise errors.Unavailable(f"The hub did not start. {outcome['error']['message']}", code="cannot_start")
 
 
-def _end(running: Running) -> None:
+def end(running: Running) -> None:
     with home.open_private(life_lock()) as lock:
         for signal_number in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError):

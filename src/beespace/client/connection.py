@@ -1,16 +1,18 @@
 """Calling the hub. A call that was cut off is repeated under the same key, so it takes effect once."""
 
 import errno
-import http.client
 import json
 import os
 import select
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 from beespace import errors, protocol
 from beespace.client import background
+from beespace.client.teams import Team
+from beespace.client.wire import Wire
 
 # Longer than the hub holds a wait.
 TIMEOUT_SECONDS = 70
@@ -31,18 +33,19 @@ class Connection:
         project_id: str | None = None,
         onlooker: bool = False,
         url: str | None = None,
+        team: Team | None = None,
         patience: float = PATIENCE_SECONDS,
         keyed: bool = True,
     ) -> None:
-        """With no `url` it is this user's own hub, which is started when needed.
+        """It leads to the `team`'s hub, else to the user's own at `url`. With no `url`, that is started when needed.
 
         Calls that are harmless to repeat need not be `keyed`, which saves the hub a write.
         """
         self.has_news = False
-        self._url = url
+        self._url, self._team = url, team
         self._patience = patience
         self._keyed = keyed
-        self._http: http.client.HTTPConnection | None = None
+        self._wire: Wire | None = None
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         if project_id:
             self._headers[protocol.PROJECT_HEADER] = project_id
@@ -59,9 +62,14 @@ class Connection:
                 return self._post(operation, body, headers)
             except _CutOff as cut:
                 in_doubt, limit = True, 0.0 if isinstance(cut.__cause__, TimeoutError) else RETRY_SECONDS
-                error = errors.Unavailable(f"The hub broke off ({cut}). Check it with `beespace hub status`.")
+                error = self._away(f"broke off ({cut})")
             except errors.Unavailable as unavailable:
+                in_doubt |= bool(unavailable.details.get("in_doubt"))
                 error, limit = unavailable, self._patience if unavailable.code == errors.Unavailable.code else 0
+            except errors.TooFast as refusal:
+                if protocol.PROJECT_HEADER not in headers:
+                    raise  # An agent is to stop. A worker waits its turn.
+                error, limit = errors.Unavailable(refusal.message), RETRY_SECONDS
             failed_at = failed_at or time.monotonic()
             if time.monotonic() + pause - failed_at >= limit:
                 outcome = (
@@ -78,103 +86,137 @@ class Connection:
         while True:
             resume = {} if after is None else {"Last-Event-ID": str(after)}
             try:
-                link = self._open()
-                link.request("GET", protocol.PREFIX + "events", headers=self._headers | resume)
-                response = link.getresponse()
-                if response.status != 200:
-                    raise errors.from_json(response.status, json.load(response))
+                wire, rest = self._open(), b""
+                wire.send("GET", protocol.PREFIX + "events", self._headers | resume)
+                chunks = wire.receive()
+                if wire.status != 200:
+                    raise errors.from_json(wire.status, json.loads(b"".join(chunks)))
                 on_connect()
-                for line in response:
-                    if line.startswith(b"data: ") and line.endswith(b"\n"):
-                        event = json.loads(line.removeprefix(b"data: "))
-                        after = event["id"]
-                        yield event
-            except (OSError, http.client.HTTPException, errors.Unavailable):
+                for chunk in chunks:
+                    *frames, rest = (rest + chunk).split(b"\n\n")
+                    for fields in (dict(line.partition(b": ")[::2] for line in f.split(b"\n")) for f in frames):
+                        after = int(fields[b"id"]) if b"id" in fields else after
+                        if b"data" in fields:
+                            yield json.loads(fields[b"data"])
+            except (OSError, ValueError, errors.Unavailable, errors.TooFast):
                 pass
             finally:
                 self.close()
             time.sleep(1)
 
     def close(self) -> None:
-        if self._http:
-            self._http.close()
-            self._http = None
+        if self._wire:
+            self._wire.close()
+            self._wire = None
 
     __del__ = close
 
     def _post(self, operation: str, body: bytes, headers: dict[str, str]) -> Any:
-        link = self._open()
+        wire = self._open()
         try:
-            link.request("POST", protocol.PREFIX + operation, body, headers)
-            self._await_answer(link)
-            response = link.getresponse()
-            answer = json.load(response)
-        except (OSError, ValueError, http.client.HTTPException) as error:
+            wire.send("POST", protocol.PREFIX + operation, headers, body)
+            self._await_answer(wire)
+            text = b"".join(wire.receive())
+            if wire.status == 413 and not text.startswith(b"{"):
+                self.close()
+                raise errors.TooLarge(f"A proxy refused {len(body):,} bytes. Have it take {protocol.MAX_BODY_BYTES:,}.")
+            answer = json.loads(text)
+            refusal = None if wire.status == 200 else errors.from_json(wire.status, answer)
+        except (OSError, ValueError, LookupError, TypeError) as error:
             self.close()
             raise _CutOff(error) from error
-        self.has_news = protocol.NEWS_HEADER in response.headers
-        if response.status != 200:
-            raise errors.from_json(response.status, answer)
+        self.has_news = protocol.NEWS_HEADER.lower() in wire.headers
+        if not wire.is_reusable:
+            self.close()
+        if refusal:
+            raise refusal
         return answer
 
-    def _await_answer(self, link: http.client.HTTPConnection) -> None:
+    def _await_answer(self, wire: Wire) -> None:
         """For as long as the hub gives signs of life. An answer may rightly be slow, but a stuck hub is soon known."""
-        assert link.sock
         poll, deadline = select.poll(), time.monotonic() + TIMEOUT_SECONDS
-        poll.register(link.sock, select.POLLIN)
+        poll.register(wire.socket, select.POLLIN)
         while not poll.poll(500 * self._patience):
             if time.monotonic() > deadline:
                 raise TimeoutError("timed out")
-            self._greet(f"{link.host}:{link.port}").close()
+            self._greet(wire.url).close()
 
-    def _open(self) -> http.client.HTTPConnection:
-        if self._http is None or self._http.sock is None:
+    def _open(self) -> Wire:
+        if self._wire is None:
             try:
-                self._http = self._greet(self._url) if self._url else self._greet_own()
+                if self._team and not self._url:
+                    with suppress(errors.BeespaceError, OSError):  # Its worker is needed, but not for this.
+                        background.ensure()
+                url = self._team.url if self._team else self._url
+                self._wire = self._greet(url) if url else self._greet_own()
             except TimeoutError:
-                raise errors.Unavailable(
-                    "The hub does not answer. Restart it with `beespace hub stop`.", code="timeout"
-                ) from None
-            except (OSError, http.client.HTTPException) as error:
-                raise _cannot_connect(error) from error
-        return self._http
+                raise self._away("does not answer", "timeout") from None
+            except OSError as error:
+                raise self._cannot_connect(error) from error
+        return self._wire
 
-    def _greet_own(self) -> http.client.HTTPConnection:
+    def _greet_own(self) -> Wire:
         for _ in range(5):
             running = background.ensure()
             try:
                 return self._greet(running.url)
-            except (ConnectionError, http.client.HTTPException) as error:
+            except ConnectionError as error:
                 time.sleep(0.2)  # A hub that has just died lets go of its record a moment later.
                 if isinstance(error, ConnectionRefusedError) and background.find() == running:
                     raise _sandboxed() from None  # It is listening, but in another network namespace.
         raise errors.Unavailable(f"The hub keeps stopping. See {background.log_file()}.", code="cannot_start")
 
-    def _greet(self, url: str) -> http.client.HTTPConnection:
+    def _greet(self, url: str) -> Wire:
         """Ask for a sign of life first. A stuck hub is then known quickly, and is left no request to act on later."""
-        link = http.client.HTTPConnection(url.removeprefix("http://"), timeout=self._patience)
+        wire = Wire(url, self._patience, self._team.ca_file if self._team else None)
         try:
-            link.request("GET", "/healthz")
-            link.getresponse().read()
+            wire.send("GET", "/healthz", {})
+            _check_health(url, b"".join(wire.receive()), wire.status)
         except BaseException:
-            link.close()
+            wire.close()
             raise
-        link.timeout = TIMEOUT_SECONDS
-        if link.sock:
-            link.sock.settimeout(TIMEOUT_SECONDS)
-        return link
+        if not wire.is_reusable:
+            with closing(wire):
+                wire = Wire(url, self._patience, self._team.ca_file if self._team else None)
+        wire.socket.settimeout(TIMEOUT_SECONDS)
+        return wire
 
+    def _away(self, how: str, code: str | None = None) -> errors.Unavailable:
+        if self._team:
+            return errors.Unavailable(f"The hub at {self._team.url} {how}. Try later, or tell its admin.", code=code)
+        advice = "Restart it with `beespace hub stop`" if code else "Check it with `beespace hub status`"
+        return errors.Unavailable(f"The hub {how}. {advice}.", code=code)
 
-def _cannot_connect(error: Exception) -> errors.BeespaceError:
-    if isinstance(error, OSError):
-        in_sandbox = any(name.startswith("CODEX_SANDBOX") for name in os.environ)
-        if in_sandbox or (not error.filename and error.errno in (errno.EPERM, errno.EACCES, errno.ENETUNREACH)):
+    def _cannot_connect(self, error: OSError) -> errors.BeespaceError:
+        if why := getattr(error, "verify_message", None):
+            message = f"The hub's certificate is not trusted: {why}. `beespace init --hub URL` takes a --ca-file."
+            return errors.BeespaceError(message, code="untrusted")
+        blocked = (errno.EPERM, errno.EACCES, *[errno.ENETUNREACH] * (not self._team))
+        if any(name.startswith("CODEX_SANDBOX") for name in os.environ) or (
+            not error.filename and error.errno in blocked
+        ):
             return _sandboxed()
         if error.filename:
             return errors.BeespaceError(
                 f"Cannot use {error.filename}: {error.strerror}. Mend that, or set BEESPACE_HOME."
             )
-    return errors.Unavailable(f"The hub cannot be reached ({error}). Check it with `beespace hub status`.")
+        return self._away(f"cannot be reached ({error})")
+
+
+def _check_health(url: str, body: bytes, status: int) -> None:
+    try:
+        health = json.loads(body)
+        if status == 403:
+            raise errors.from_json(status, health)
+        is_behind, is_ahead = health["protocol"] < protocol.OLDEST, health["oldest_protocol"] > protocol.VERSION
+    except (ValueError, LookupError, TypeError):
+        raise ConnectionError(f"what answers there, with the status {status}, is no Beespace hub") from None
+    if is_behind or is_ahead:
+        advice = "Ask its admin to upgrade the hub" if is_behind else "Upgrade Beespace on this machine"
+        raise errors.BeespaceError(
+            f"The hub at {url} runs Beespace {health.get('version')}, which can't work with this one. {advice}.",
+            code="hub_too_old" if is_behind else "client_too_old",
+        )
 
 
 def _sandboxed() -> errors.Sandboxed:

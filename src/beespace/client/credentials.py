@@ -3,11 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beespace import home, protocol
-from beespace.client import background
+from beespace.client import background, teams
 from beespace.client.connection import PATIENCE_SECONDS, Connection
+from beespace.client.teams import Team
 from beespace.errors import BeespaceError, Forbidden
 
 # What agent CLIs set for the commands that they run. Any other agent can be given the last.
@@ -49,7 +50,11 @@ class Agent(NamedTuple):
         return self._replace(path=self.main_path)
 
     def connect(self, patience: float = PATIENCE_SECONDS) -> Connection:
-        return Connection(self.token, onlooker=is_person_at_terminal(), patience=patience)
+        return self.link(onlooker=is_person_at_terminal(), patience=patience)
+
+    def link(self, **options: Any) -> Connection:
+        """To whichever hub has its project."""
+        return Connection(self.token, team=teams.of(self.project_id), **options)
 
 
 def agents_folder() -> Path:
@@ -68,11 +73,11 @@ def load_all() -> list[Agent]:
 
 
 def save(agent: Agent) -> None:
-    home.write_json(agents_folder() / f"{agent.id}.json", agent._asdict())
+    home.write_json(home.path("agents", f"{agent.id}.json"), agent._asdict())
 
 
 def forget(agent_id: str) -> None:
-    (agents_folder() / f"{agent_id}.json").unlink(missing_ok=True)
+    home.path("agents", f"{agent_id}.json").unlink(missing_ok=True)
 
 
 def is_beneath_agent_cli() -> bool:
@@ -85,12 +90,20 @@ def is_person_at_terminal() -> bool:
 
 def as_machine(project_id: str | None = None, url: str | None = None, patience: float = PATIENCE_SECONDS) -> Connection:
     """For setting up workspaces and reporting what is in them."""
-    return Connection(_owner_token("machine"), project_id=project_id, url=url, patience=patience)
+    return as_owner("machine", teams.of(project_id), project_id=project_id, url=url, patience=patience)
 
 
 def as_person(project_id: str | None, purpose: str) -> Connection:
     require_person(purpose)
-    return Connection(_owner_token("person"), project_id=project_id)
+    return as_owner("person", teams.of(project_id), project_id=project_id)
+
+
+def as_owner(kind: str, team: Team | None, **options: Any) -> Connection:
+    return Connection(team.tokens[kind] if team else _owner_token(kind), team=team, **options)
+
+
+def hub_url(project_id: str | None) -> str:
+    return team.url if (team := teams.of(project_id)) else background.ensure().url
 
 
 def require_person(purpose: str) -> None:

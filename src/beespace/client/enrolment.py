@@ -2,18 +2,22 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from beespace import home, protocol
-from beespace.client import credentials, git, workspace
+from beespace.client import credentials, git, joining, teams, workspace
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, Refused, Unauthorized
+from beespace.client.teams import Team
+from beespace.errors import BeespaceError, NotFound, Refused, Unauthorized
 
 Identity = dict[str, Any]
 
 
-def init(directory: Path, *, alias: str | None, role: str | None, project: str | None) -> Identity:
+def init(
+    directory: Path, *, alias: str | None, role: str | None, project: str | None, team: Team | None = None
+) -> Identity:
     """Give a checkout its agent. Run again, it keeps that agent and applies what is named."""
     place = git.checkout(directory)
     if (place.root / workspace.MARKER).is_dir():
@@ -23,6 +27,10 @@ def init(directory: Path, *, alias: str | None, role: str | None, project: str |
         if known and _is_forgotten(known):  # The hub has a new database: be who we were.
             alias, role, project = alias or known.alias, role or known.role, project or known.project
         joined = _accepted(known) or _accepted(workspace.resident(place.root) or workspace.resident(place.main_root))
+        if team and joined and joined["project_id"] not in team.projects:
+            joined = None
+        if known and not (team or joined):
+            team = teams.of(known.project_id)
         if joined and project and project.lower() != joined["project"]:
             if known and joined["workspace_id"] == known.id:
                 raise Refused(
@@ -30,7 +38,7 @@ def init(directory: Path, *, alias: str | None, role: str | None, project: str |
                     f"run `beespace retire {known.alias}` first."
                 )
             joined = None
-        return _mark(place, _register(place, _join(place, project, joined), known, alias=alias, role=role))
+        return _mark(place, _register(place, _join(place, project, joined, team), known, alias=alias, role=role))
 
 
 def add_agent(directory: Path, alias: str, *, may_exist: bool, **wishes: Any) -> Identity:
@@ -102,18 +110,27 @@ def forget_project(project_id: str) -> None:
             forget(agent.id)
 
 
-def _join(place: git.Checkout, project: str | None, known: Identity | None) -> Identity:
+def _join(place: git.Checkout, project: str | None, known: Identity | None, team: Team | None = None) -> Identity:
     repository = {
         "directory_name": place.name,
         "origin": git.origin(place.root),
         "root_commit": git.root_commit(place.root),
         "git_dir": str(place.common_dir),
     }
-    hub = credentials.as_machine()
-    joined: Identity = hub.call(
-        "project.join", repository=repository, project=project, repo_id=known and known["repo_id"]
-    )
-    return joined
+
+    def ask(team: Team | None, **more: Any) -> Identity:
+        hub = credentials.as_owner("machine", team)
+        joined: Identity = hub.call("project.join", repository=repository, project=project, **more)
+        if team:
+            joining.note(team, {joined["project_id"]: joined["project"]})
+        return joined
+
+    if known:
+        return ask(teams.of(known["project_id"]), repo_id=known["repo_id"])
+    for candidate in [] if team else joining.candidates(place.root, project):
+        with suppress(NotFound):
+            return ask(candidate, only_if_known=not project)
+    return ask(team)
 
 
 def _own_agent(root: Path) -> Agent | None:

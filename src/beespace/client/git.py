@@ -94,7 +94,8 @@ def outermost(root: Path) -> Path:
 
 
 def branch(root: Path) -> str | None:
-    return ask(root, "symbolic-ref", "--quiet", "--short", "HEAD")
+    # Not --short, which gives heads/NAME where a tag has the same name.
+    return (ask(root, "symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/") or None
 
 
 def branches(root: Path) -> list[str]:

@@ -63,7 +63,10 @@ def _read(root: Path, branch: str) -> ProjectFile:
 
 
 def at(root: Path, commit: str | None, branch: str) -> ProjectFile:
-    text = commit and git.ask(root, "cat-file", "blob", f"{commit}:{NAME}")
+    return parse(commit and git.ask(root, "cat-file", "blob", f"{commit}:{NAME}"), branch)
+
+
+def parse(text: str | None, branch: str) -> ProjectFile:
     try:
         values = tomllib.loads((text or "").removeprefix("\ufeff") + "\n")
     except ValueError as error:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from beespace.client import git, workspace
+from beespace import home
+from beespace.client import git, teams, workspace
 from beespace.client.credentials import Agent
 from beespace.client.git import GitError
 from beespace.conflicts.trials import BASE, Side
@@ -12,11 +13,13 @@ from beespace.errors import NotFound
 from beespace.snapshots.store import SAFE, Store, output_of, run
 
 _FETCH_SECONDS = 15
-_FROM_ORIGIN = "refs/imported/origin/"
+FROM_ORIGIN = "refs/imported/origin/"
 _LOCAL, _TRACKING = "refs/heads/", "refs/remotes/origin/"
 
 
-def gather(store: Store, clones: Sequence[Path], base: str) -> tuple[Side | None, list[Side]]:
+def gather(
+    store: Store, clones: Sequence[Path], base: str, *, is_shared: bool = False
+) -> tuple[Side | None, list[Side]]:
     """`clones` holds one checkout of each clone. A branch can be in several, and the furthest counts."""
     tips: dict[str, list[str]] = {}
     imported = set()
@@ -26,15 +29,15 @@ def gather(store: Store, clones: Sequence[Path], base: str) -> tuple[Side | None
             listed = output_of(run(clone, "for-each-ref", "--format=%(refname) %(objectname)", *patterns))
             refs = dict(line.split(" ") for line in listed.splitlines())
             # Among separate clones, one's unpushed commits on the base branch are its own work.
-            if len(clones) > 1 and _TRACKING + base in refs:
+            if (is_shared or len(clones) > 1) and _TRACKING + base in refs:
                 refs.pop(_LOCAL + base, None)
             for ref, commit in refs.items():
                 imported.add(kept := f"refs/imported/branches/{number}/{ref.removeprefix('refs/').replace('/', '-')}")
                 store.bring(clone, commit, kept)
                 tips.setdefault(ref.removeprefix(_LOCAL).removeprefix(_TRACKING), []).append(commit)
     store.forget([ref for ref in store.refs("refs/imported/branches") if ref not in imported])
-    for ref, commit in store.refs(_FROM_ORIGIN).items():
-        tips.setdefault(ref.removeprefix(_FROM_ORIGIN), []).append(commit)
+    for ref, commit in store.refs(FROM_ORIGIN).items():
+        tips.setdefault(ref.removeprefix(FROM_ORIGIN), []).append(commit)
 
     commits = {
         name: _furthest(store, found) for name, found in tips.items() if name == base or name.startswith("task-")
@@ -51,7 +54,8 @@ def base_of(store: Store, source: Agent, name: str) -> Side:
     """The base alone, as `gather` would have it."""
     others = (agent.at_source() for agent in workspace.keepers(store.repo_id))
     clones = {agent.main_path: agent.root for agent in (*others, source) if (agent.root / ".git").exists()}
-    if base := gather(store, sorted(clones.values(), key=lambda clone: clone != source.root), name)[0]:
+    ordered = sorted(clones.values(), key=lambda clone: clone != source.root)
+    if base := gather(store, ordered, name, is_shared=bool(teams.of(source.project_id)))[0]:
         return base
     raise NotFound(f"The base branch {name} is missing. Run `beespace init` on the one that is.")
 
@@ -60,11 +64,11 @@ def find(store: Store, clone: Path, name: str) -> str | None:
     """The commit of any branch, brought into the store."""
     if commit := git.tip(clone, name):
         store.bring(clone, commit, f"refs/imported/branches/named-{commit}")
-    return commit or store.refs(_FROM_ORIGIN).get(_FROM_ORIGIN + name)
+    return commit or store.refs(FROM_ORIGIN).get(FROM_ORIGIN + name)
 
 
-def fetch_tasks(store: Store, clone: Path) -> None:
-    """Bring the origin's `task-*` branches into the store. The user's own refs are left as they are."""
+def fetch(store: Store, clone: Path, *patterns: str) -> None:
+    """Bring branches of the origin's into the store. The user's own refs are left as they are."""
     if git.ask(clone, "config", "--get", "remote.origin.url") is None:
         return
     url = output_of(run(clone, "ls-remote", "--get-url", "origin"))
@@ -72,9 +76,9 @@ def fetch_tasks(store: Store, clone: Path) -> None:
     options = ["--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
     # With the clone's own settings, which may say how to reach it.
     settings = ["-c", f"include.path={git.checkout(clone).common_dir}/config", "-c", "fetch.pruneTags=false", *SAFE]
-    store.git(
-        *settings, "fetch", *options, "--", url, f"+refs/heads/task-*:{_FROM_ORIGIN}task-*", seconds=_FETCH_SECONDS
-    )
+    wanted = [f"+refs/heads/{pattern}:{FROM_ORIGIN}{pattern}" for pattern in patterns]
+    with home.locked(f"{store.repo_id}-origin"):
+        store.git(*settings, "fetch", *options, "--", url, *wanted, seconds=_FETCH_SECONDS)
 
 
 def _furthest(store: Store, commits: list[str]) -> str:

@@ -25,11 +25,11 @@ def clashes(store: Store, base_tree: str, touched: Touched) -> dict[tuple[str, s
             for depth, name in enumerate(parts):
                 if parsed := _parse(name):
                     added["/".join(parts[:depth]), parsed[0]][side][parsed[1]] = "/".join(parts[: depth + 1])
-    folders = {folder: _series(store, base_tree, folder) for folder in {folder for folder, _ in added}}
+    folders = {key: _series(store, base_tree, *key) for key in {(folder, prefix) for folder, (prefix, _) in added}}
 
     found: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (folder, number), sides in added.items():
-        if (series := folders[folder]) is None:
+        if (series := folders[folder, number[0]]) is None:
             continue
         taken = series.get(number, {})
         new = {side: _without(own, taken.__contains__) for side, own in sides.items()}
@@ -37,6 +37,8 @@ def clashes(store: Store, base_tree: str, touched: Touched) -> dict[tuple[str, s
             # Renaming an entry keeps its number.
             if own and taken and not all(_deletes(touched[side], path) for path in taken.values()):
                 found[side, BASE] += [*own.values(), *taken.values()]
+            elif len(own) > 1 and series:  # As when it has merged the other's.
+                found[side, BASE] += own.values()
         for (first, ours), (second, theirs) in itertools.combinations(new.items(), 2):
             if not taken and ours.keys() - theirs.keys() and theirs.keys() - ours.keys():
                 found[first, second] += [*ours.values(), *theirs.values()]
@@ -49,16 +51,18 @@ def _parse(name: str) -> tuple[Number, str] | None:
     return ((match[1].lower(), tuple(map(int, re.findall(r"\d+", match[2])))), match[3]) if match else None
 
 
-def _series(store: Store, tree: str, folder: str) -> dict[Number, dict[str, str]] | None:
+def _series(store: Store, tree: str, folder: str, prefix: str) -> dict[Number, dict[str, str]] | None:
     """The base's entries by number, if the folder is uniquely numbered."""
     listed = store.run("ls-tree", "-z", "--name-only", f"{tree}:{folder}").stdout.decode(errors="surrogateescape")
     names, series = fields(listed), defaultdict[Number, dict[str, str]](dict)
-    numbered = [(name, parsed) for name in names if (parsed := _parse(name))]
+    numbered = [(name, parsed) for name in names if (parsed := _parse(name)) and parsed[0][0] == prefix]
     for name, (number, title) in numbered:
         series[number][title] = f"{folder}/{name}".lstrip("/")
     if any(len(titles) > 1 for titles in series.values()):
         return None
-    return series if (numbered and 2 * len(numbered) >= len(names)) or _NUMBERED_BY_NATURE.search(folder) else None
+    # One name such as s3_client.py makes no sequence.
+    is_mostly = len(series) > bool(prefix) and 2 * len(numbered) >= len(names)
+    return series if is_mostly or _NUMBERED_BY_NATURE.search(folder) else None
 
 
 def _without(entries: dict[str, str], is_known: Callable[[str], bool]) -> dict[str, str]:

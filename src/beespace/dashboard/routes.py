@@ -13,11 +13,14 @@ from beespace import protocol
 from beespace.dashboard import actions, rendering
 from beespace.dashboard.pages import PAGES
 from beespace.dashboard.visit import Visit, cookie_name, form_of
-from beespace.errors import BeespaceError, Unauthorized
+from beespace.errors import BeespaceError, NotFound, Unauthorized
 from beespace.hub.clock import SECOND
+from beespace.hub.public import PAGE
 from beespace.hub.signin import BROWSER_LASTS
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+
+_PUBLIC = ("/{org}/{project}", "/{org}/{project}/sessions")
 
 
 def routes() -> list[BaseRoute]:
@@ -29,7 +32,10 @@ def routes() -> list[BaseRoute]:
         Route("/-/live", live),
         Route("/sessions", _as_page(to_sessions)),
         Route("/{org}/{project}/-/{action}", _as_page(actions.act), methods=["POST"]),
-        *(Route(path, _as_page(respond)) for path, respond in PAGES.items()),
+        *(
+            Route(path, _as_page(_or_public(respond) if path in _PUBLIC else respond))
+            for path, respond in PAGES.items()
+        ),
     ]
 
 
@@ -44,7 +50,10 @@ async def sign_in(request: Request) -> Response:
     wanted = [link.into(project).base for project in projects if project["id"] == request.query_params.get("project")]
     response = RedirectResponse(wanted[0] if wanted else "/", 303, rendering.HEADERS)
     # Lax, as a browser that was handed the link by another program may not count the redirect as its own.
-    response.set_cookie(cookie_name(request), token, BROWSER_LASTS // SECOND, httponly=True, samesite="lax")
+    secure = request.url.scheme == "https"
+    response.set_cookie(
+        cookie_name(request), token, BROWSER_LASTS // SECOND, secure=secure, httponly=True, samesite="lax"
+    )
     return response
 
 
@@ -71,9 +80,12 @@ async def to_sessions(request: Request) -> Response:
 
 async def live(request: Request) -> Response:
     """Says only that something changed. The page then fetches itself, so it can't miss anything."""
-    visit = await Visit.of(request)
     wanted = request.query_params.get("project")
-    visits = [visit.into(project) for project in visit.projects if wanted in (None, "", project["id"])]
+    if public := request.query_params.get("public"):
+        visits = [await Visit.as_stranger(request, public)]
+    else:
+        visit = await Visit.of(request)
+        visits = [visit.into(project) for project in ([visit.named(wanted)] if wanted else visit.projects)]
     signals: asyncio.Queue[bytes | None] = asyncio.Queue()
 
     async def follow(each: Visit) -> None:
@@ -95,6 +107,24 @@ async def live(request: Request) -> Response:
                 follower.cancel()
 
     return StreamingResponse(frames(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+
+
+def _or_public(endpoint: Endpoint) -> Endpoint:
+    async def respond(request: Request) -> Response:
+        try:
+            return await endpoint(request)
+        except (Unauthorized, NotFound) as refusal:
+            path = "{org}/{project}".format_map(request.path_params)
+            try:
+                stranger = await Visit.as_stranger(request, path)
+            except Unauthorized:
+                raise refusal from None
+        query = {name: request.query_params.get(name) or None for name in ("epic", "skip")}
+        view, now = await stranger.call("public.view", **query), stranger.hub.clock()
+        skipped = int(float(query["skip"] or 0))
+        return rendering.page("public", path=path, now=now, epic=query["epic"], skipped=skipped, size=PAGE, **view)
+
+    return respond
 
 
 def _as_page(endpoint: Endpoint) -> Endpoint:

@@ -43,9 +43,14 @@ class Visit:
             return visit.into(visit.named(f"{request.path_params['org']}/{name}"))
         return visit
 
+    @classmethod
+    async def as_stranger(cls, request: Request, project: str) -> "Visit":
+        return cls(request.app.state.hub, await request.app.state.hub.admit_stranger(project), [], "")
+
     def named(self, path: str) -> Project:
         if project := next(
-            (item for item in self.projects if path in (f"{item['org']}/{item['name']}", item["name"])), None
+            (item for item in self.projects if path in (f"{item['org']}/{item['name']}", item["name"], item["id"])),
+            None,
         ):
             return project
         raise NotFound("You have no such project. `beespace projects` lists them.")

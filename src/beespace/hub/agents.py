@@ -213,10 +213,8 @@ def _registered(call: Call, request: Register) -> Row | None:
 def check_free(call: Call, alias: str, own: Row | None) -> None:
     holder = lookup(call, alias)
     if holder and not (own and own.id == holder.id):
-        raise Refused(
-            f"The alias {holder.alias} is taken. Choose another, or free it with `beespace retire {holder.alias}`.",
-            code="alias_taken",
-        )
+        way = f", or free it with `beespace retire {holder.alias}`" * (holder.machine_id == call.caller.machine_id)
+        raise Refused(f"The alias {holder.alias} is taken. Choose another{way}.", code="alias_taken")
 
 
 def _free_aliases(call: Call) -> Iterator[str]:

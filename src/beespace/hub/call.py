@@ -22,6 +22,10 @@ class Kind(StrEnum):
     AGENT = "agent"
     PERSON = "person"
     MACHINE = "machine"
+    INVITE = "invite"
+    # No credential: a visitor to a public project.
+    STRANGER = "stranger"
+    # The hub itself, or whoever has its database.
     HUB = "hub"
 
 
@@ -46,6 +50,9 @@ class Tuning:
     keep_events: int
     grace_seconds: int
     stale_hours: int
+    keep_snapshot_days: int = 90
+    # For each agent's token. 0 is no limit.
+    requests_per_minute: int = 0
 
 
 @dataclass

@@ -31,7 +31,7 @@ class Switched(TypedDict):
     on: bool
 
 
-@operation("coordinator.switch", PEOPLE, writes=True)
+@operation("coordinator.switch", PEOPLE, writes=True, for_admins=True)
 def switch(call: Call, request: Switch) -> Switched:
     """Add the coordinator to the project, or take it away."""
     own = _find(call)

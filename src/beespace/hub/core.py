@@ -12,12 +12,13 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from beespace import protocol
-from beespace.errors import Forbidden
+from beespace.errors import Forbidden, Unavailable
 from beespace.hub import events, housekeeping, news, presence, receipts, tokens
 from beespace.hub.call import Call, Caller, Kind, Tuning
 from beespace.hub.clock import SECOND, Clock, system_clock
 from beespace.hub.operation import NotYet, Operation, Request
-from beespace.hub.store.database import READERS, Database
+from beespace.hub.pace import Pace
+from beespace.hub.store.database import READERS, Database, check_revision
 from beespace.hub.store.wakeups import Wakeups
 from beespace.hub.store.writer import Transaction, Writer
 
@@ -44,6 +45,7 @@ class Hub:
         self._callers: dict[str, Caller] = {}
         self._wakeups = Wakeups(database)
         self._closing = False
+        self._pace = Pace(tuning.requests_per_minute)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -69,7 +71,9 @@ class Hub:
         token_hash = protocol.token_hash(token)
         caller = self._callers.get(token_hash)
         if caller is None:
-            caller = self._callers[token_hash] = await self._look(lambda db: tokens.identify(db, token_hash))
+            identify = tokens.identify_invite if token.startswith(protocol.INVITE_PREFIX) else tokens.identify
+            caller = self._callers[token_hash] = await self._look(lambda db: identify(db, token_hash))
+        self._pace.admit(caller, self.clock())
         if project_id and project_id != caller.project_id:
             if caller.kind is Kind.AGENT:
                 raise Forbidden("An agent's token acts only in its own project.")
@@ -77,11 +81,23 @@ class Hub:
             return replace(caller, project_id=project_id)
         return replace(caller, onlooker=True) if onlooker else caller
 
+    async def admit_stranger(self, project: str) -> Caller:
+        caller = await self._look(lambda db: tokens.identify_stranger(db, project))
+        self._pace.admit(caller, self.clock())
+        return caller
+
+    async def check_ready(self) -> None:
+        if self._closing:
+            raise Unavailable("The hub is stopping.")
+        await self._look(check_revision)
+
     async def run(self, operation: Operation, caller: Caller, arguments: Any, key: str | None = None) -> Answer:
         tokens.check_access(operation, caller)
-        request = operation.parse(arguments)
         if not operation.in_project:
             caller = replace(caller, project_id=None)
+        if operation.for_admins:
+            await self._read(caller, tokens.check_admin)
+        request = operation.parse(arguments)
         if operation.writes:
             return await self._write(caller, lambda call: _perform_write(call, operation, request, key))
         try:
@@ -94,11 +110,15 @@ class Hub:
     async def has_news(self, caller: Caller) -> bool:
         return caller.kind is Kind.AGENT and await self._read(caller, news.is_waiting)
 
+    async def cursor(self, caller: Caller, after: int | None) -> int:
+        """Where a stream starts."""
+        return await self._read(caller, lambda call: events.cursor(call, after))
+
     async def follow(self, caller: Caller, after: int | None) -> AsyncIterator[list[events.Event]]:
         """The project's events after `after`, or from now, as they happen. An empty list is a heartbeat."""
         assert caller.project_id
         with self._wakeups.subscribe(caller.project_id) as woken:
-            cursor = await self._read(caller, lambda call: events.cursor(call, after))
+            cursor = await self.cursor(caller, after)
             yield []
             while not self._closing:
                 woken.clear()
@@ -112,7 +132,10 @@ class Hub:
         """Do what falls due with time alone."""
         for project in await self._look(housekeeping.projects_to_tidy):
             caller = Caller(Kind.HUB, project.org_id, project.id)
-            await self._write(caller, housekeeping.tidy)
+            try:
+                await self._write(caller, housekeeping.tidy)
+            except Exception:  # One project's trouble is not the others'.
+                log.exception("Housekeeping failed in the project %s", project.id)
 
     async def _keep_house(self) -> None:
         while True:

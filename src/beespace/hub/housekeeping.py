@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import coordinator, edits, escalations, events, receipts, reservations, waits
+from beespace.hub import coordinator, edits, escalations, events, members, receipts, reservations, shares, waits
 from beespace.hub.call import Call, Row
 from beespace.hub.store.schema import projects
 
@@ -21,3 +21,5 @@ def tidy(call: Call) -> None:
     receipts.forget_old(call)
     events.forget_old(call)
     edits.forget_old(call)
+    shares.forget_old(call)
+    members.retire_agents_of_removed(call)

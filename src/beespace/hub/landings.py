@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Invalid, NotFound, Refused
-from beespace.hub import agents, claims, messages, projects, reservations
+from beespace.hub import agents, claims, messages, projects, reservations, tokens
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.clock import DAY, MINUTE, SECOND, iso, iso_or_none
 from beespace.hub.fields import Name, Reason, numbered
@@ -70,6 +70,7 @@ def request_landing(call: Call, request: Ask) -> Landing:
     agent = agents.find(call, request.alias) if request.alias else call.agent
     if call.caller.kind is Kind.AGENT and (agent.id != call.agent.id or agent.task_state):
         raise Forbidden("An agent lands only its own branch. A task's is landed by a person, or by `task run --land`.")
+    tokens.check_say_over(call, agent.machine_id, f"land {agent.alias}'s branch")
     if agent.task_state in ("queued", "running"):
         raise Refused(f"{agent.alias} is still at work. Land it once it has stopped.")
     return view(call, enqueue(call, agent, request, is_persons=call.caller.kind is Kind.PERSON))

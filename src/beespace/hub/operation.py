@@ -14,6 +14,8 @@ PEOPLE = frozenset({Kind.PERSON})
 MEMBERS = AGENTS | PEOPLE
 OWNERS = frozenset({Kind.PERSON, Kind.MACHINE})
 ANYONE = MEMBERS | OWNERS
+INVITED = frozenset({Kind.INVITE})
+STRANGERS = frozenset({Kind.STRANGER})
 
 
 class Request(BaseModel):
@@ -44,6 +46,7 @@ class Operation:
     # For an operation that waits: the write to make when its caller hangs up.
     on_hang_up: Callable[[Call, Any], None] | None
     in_project: bool
+    for_admins: bool
 
     def parse(self, arguments: Any) -> Request:
         _refuse_nul(arguments, "The request")
@@ -65,11 +68,12 @@ def operation(
     writes: bool = False,
     on_hang_up: Callable[[Call, Any], None] | None = None,
     in_project: bool = True,
+    for_admins: bool = False,
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler)
         OPERATIONS[name] = Operation(
-            name, handler, hints["request"], hints["return"], access, writes, on_hang_up, in_project
+            name, handler, hints["request"], hints["return"], access, writes, on_hang_up, in_project, for_admins
         )
         return handler
 

@@ -92,7 +92,7 @@ class Write(Request):
     base_version: Number | None = Field(default=None, description="Refuse if this text has changed since that version.")
 
 
-@operation("policy.write", PEOPLE, writes=True)
+@operation("policy.write", PEOPLE, writes=True, for_admins=True)
 def write(call: Call, request: Write) -> Saved:
     """Replace the invariants or a playbook, or add a role."""
     texts, role = _in_force(call), request.role
@@ -118,7 +118,7 @@ class Remove(Request):
     role: Role
 
 
-@operation("policy.remove_role", PEOPLE, writes=True)
+@operation("policy.remove_role", PEOPLE, writes=True, for_admins=True)
 def remove_role(call: Call, request: Remove) -> Saved:
     """Remove a role's playbook. Agents that have the role keep its name."""
     texts = _in_force(call)
@@ -132,7 +132,7 @@ class Restore(Request):
     version: Number | None = None
 
 
-@operation("policy.restore", PEOPLE, writes=True)
+@operation("policy.restore", PEOPLE, writes=True, for_admins=True)
 def restore(call: Call, request: Restore) -> Saved:
     """Bring back an earlier version or, with none named, the defaults. It becomes a new version."""
     if request.version is None:

@@ -10,11 +10,12 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Invalid, NotFound
-from beespace.hub import playbooks
+from beespace.hub import playbooks, tokens
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Name, Path, ProjectName, slug
 from beespace.hub.operation import OWNERS, PEOPLE, Nothing, Request, operation
-from beespace.hub.store.schema import agents, metadata, orgs, projects, repos, tokens
+from beespace.hub.store import schema
+from beespace.hub.store.schema import agents, metadata, orgs, projects, repos
 
 _USES_BD = sa.select(repos.c.uses_bd).where(repos.c.id == sa.bindparam("repo"))
 
@@ -34,6 +35,7 @@ class Join(Request):
     repo_id: Name | None = Field(
         default=None, description="The repo that this checkout is known to be, whatever git says now."
     )
+    only_if_known: bool = False
 
 
 class Joined(TypedDict):
@@ -52,7 +54,7 @@ def join(call: Call, request: Join) -> Joined:
     name = slug(origin.rpartition("/")[2] if origin else repository.directory_name, "repo")
     birthplace = None if origin or repository.root_commit else f"{call.caller.machine_id} {repository.git_dir}"
 
-    query = sa.select(repos).join(projects).where(projects.c.org_id == call.caller.org_id).order_by(repos.c.created_at)
+    query = sa.select(repos).join(projects).where(tokens.projects_in_reach(call)).order_by(repos.c.created_at)
     if request.project:
         query = query.where(projects.c.name == request.project)
     known = call.rows(query)
@@ -66,11 +68,18 @@ def join(call: Call, request: Join) -> Joined:
         call.change(repos.update().filter_by(id=repo.id).values(**learnt, birthplace=birthplace))
         return describe(call, repo.id)
 
+    is_own = call.row(sa.select(projects.c.id).filter_by(name=request.project).where(tokens.projects_in_reach(call)))
+    if request.only_if_known or not (is_own or tokens.is_admin(call)):
+        raise NotFound(
+            "None of your projects on this hub has this repo. Add it to one with --project, or ask an admin for an "
+            "invite.",
+            code="unknown_repo",
+        )
     repo_id = new_id()
     call.change(
         repos.insert(),
         id=repo_id,
-        project_id=_project(call, request.project or _free_name(call, name)),
+        project_id=ensure(call, request.project or _free_name(call, name)),
         name=name,
         origin=origin,
         root_commit=repository.root_commit,
@@ -87,12 +96,16 @@ class Project(TypedDict):
     org: str
     repos: list[str]
     agents: int
+    public: bool
+    # Whether the caller is.
+    admin: bool
 
 
 @operation("project.list", OWNERS, in_project=False)
 def listing(call: Call, request: Nothing) -> list[Project]:
-    """The org's projects."""
-    own = sa.select(projects, orgs.c.name.label("org")).join(orgs).where(orgs.c.id == call.caller.org_id)
+    """Those that the caller has joined or, for an admin, all of the org's."""
+    is_admin = tokens.is_admin(call)
+    own = sa.select(projects, orgs.c.name.label("org")).join(orgs).where(tokens.projects_in_reach(call))
     names = call.rows(sa.select(repos).join(projects).where(projects.c.org_id == call.caller.org_id))
     live = sa.select(sa.func.count()).where(agents.c.project_id == projects.c.id, agents.c.retired_at.is_(None))
     return [
@@ -102,17 +115,18 @@ def listing(call: Call, request: Nothing) -> list[Project]:
             org=row.org,
             repos=sorted(repo.name for repo in names if repo.project_id == row.id),
             agents=row.agents,
+            public=row.is_public,
+            admin=is_admin,
         )
         for row in call.rows(own.add_columns(live.scalar_subquery().label("agents")).order_by(projects.c.name))
     ]
 
 
-@operation("project.delete", PEOPLE, writes=True)
+@operation("project.delete", PEOPLE, writes=True, for_admins=True)
 def delete(call: Call, request: Nothing) -> None:
     """Delete this project with its agents, issues and messages. There is no way back."""
-    call.change(
-        tokens.delete().where(tokens.c.agent_id.in_(sa.select(agents.c.id).filter_by(project_id=call.project_id)))
-    )
+    own_agents = sa.select(agents.c.id).filter_by(project_id=call.project_id)
+    call.change(schema.tokens.delete().where(schema.tokens.c.agent_id.in_(own_agents)))
     for table in reversed(metadata.sorted_tables):
         if "project_id" in table.c:
             call.change(table.delete().filter_by(project_id=call.project_id))
@@ -174,12 +188,18 @@ def _free_name(call: Call, name: str) -> str:
     return next(choice for choice in itertools.chain([name], numbered) if choice not in taken)
 
 
-def _project(call: Call, name: str) -> str:
+def ensure(call: Call, name: str) -> str:
     project_id: str | None = call.db.scalar(sa.select(projects.c.id).filter_by(org_id=call.caller.org_id, name=name))
     if project_id is None:
         project_id = new_id()
         call.change(
-            projects.insert(), id=project_id, org_id=call.caller.org_id, name=name, last_seq=0, created_at=call.now
+            projects.insert(),
+            id=project_id,
+            org_id=call.caller.org_id,
+            name=name,
+            last_seq=0,
+            is_public=False,
+            created_at=call.now,
         )
         playbooks.start(call, project_id)
     return project_id

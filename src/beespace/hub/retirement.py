@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Refused
-from beespace.hub import agents, claims, escalations, landings, messages, reservations, sessions, touches, waits
+from beespace.hub import agents, claims, escalations, landings, messages, reservations, sessions, tokens, touches, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
@@ -28,10 +28,12 @@ class Retired(TypedDict):
 
 @operation("agent.retire", MEMBERS, writes=True)
 def retire(call: Call, request: Retire) -> Retired:
-    """An agent can retire itself; a person can retire any."""
+    """An agent can retire itself; a person can retire their own, and an admin any."""
     agent = agents.find(call, request.alias)
     if call.caller.kind is Kind.AGENT and agent.id != call.agent.id:
         raise Forbidden(f"Only {agent.alias} or a person can retire {agent.alias}. Ask with `beespace escalate`.")
+    if call.caller.kind is Kind.PERSON:
+        tokens.check_say_over(call, agent.machine_id, f"retire {agent.alias}")
     if agent.task_state:
         raise Refused(f"{agent.alias} is a task. `beespace task remove {agent.alias}` saves its work and retires it.")
     return dismiss(call, agent)

@@ -37,7 +37,7 @@ class Skill(Summary):
     body: str
 
 
-@operation("skill.publish", PEOPLE, writes=True, in_project=False)
+@operation("skill.publish", PEOPLE, writes=True, in_project=False, for_admins=True)
 def publish(call: Call, request: Publish) -> list[Summary]:
     """Add skills, all or none. One whose name is taken replaces that skill."""
     names = [draft.name for draft in request.skills]
@@ -82,7 +82,7 @@ def get(call: Call, request: One) -> Skill:
     return {**_summary(row), "body": row.body}
 
 
-@operation("skill.remove", PEOPLE, writes=True, in_project=False)
+@operation("skill.remove", PEOPLE, writes=True, in_project=False, for_admins=True)
 def remove(call: Call, request: One) -> Skill:
     """Remove a skill."""
     skill = get(call, request)

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from beespace.client import git, project_file
+from beespace.checks.bench import pod_obstacle
+from beespace.client import git, project_file, workspace
 from beespace.client.credentials import Agent
+from beespace.client.project_file import ProjectFile
 from beespace.conflicts import changes, merges, sequences
 from beespace.conflicts.trials import BASE
-from beespace.errors import Refused
+from beespace.errors import Invalid, Refused
 from beespace.landing import moving
 from beespace.snapshots import sharing
 from beespace.snapshots.store import Store
@@ -35,16 +37,16 @@ class Attempt:
     def __init__(self, agent: Agent, landing: dict[str, Any]) -> None:
         self.source, self._store, branch = agent.at_source(), Store(agent.repo_id), landing["branch"]
         root = self.root = self.source.root if self.source.root.is_dir() else self.source.at_main().root
-        known = project_file.load(self.source._replace(path=str(root)))
-        if landing["is_shared"] and not known.push:
-            raise Refused(
-                f"Several machines share this repo, so landing must push. Set push = true in {project_file.NAME}."
-            )
-        self.base = moving.find(root, known.base, pushes=known.push)
-        self._store.bring(root, self.base.commit, f"refs/imported/landing/{BASE}")
-        self.wanted = project_file.at(root, self.base.commit, known.base)
-
         tip = git.ask(root, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}^{{commit}}")
+        try:
+            known = project_file.load(self.source._replace(path=str(root)))
+        except Invalid:  # This may be the branch that mends it.
+            known = project_file.at(root, tip, branch)._replace(base=agent.base)
+        self.base = moving.find(root, known.base, pushes=known.push)
+        self._check_settings(known, is_shared=landing["is_shared"])
+        self._store.bring(root, self.base.commit, f"refs/imported/landing/{BASE}")
+        self.base_tree = self._tree(self.base.commit)
+
         self.commit = landing["commit"] or tip or ""
         in_base = bool(self.commit) and moving.contains(root, self.base.commit, self.commit)
         if not in_base:
@@ -54,16 +56,32 @@ class Attempt:
                 raise Ended("cancelled", f"The branch {branch} was rewritten since. Land it again.")
             self._store.bring(root, self.commit, "refs/imported/landing/branch")
             self.merged = self._merge(landing)
-        if in_base or self.merged.tree == self._tree(self.base.commit):
+        if in_base or self.merged.tree == self.base_tree:
             if landing["state"] == "new":
                 raise Ended("failed", f"{branch} has no commit that {known.base} lacks. Commit your work first.")
             raise Ended("landed", f"{known.base} already has {branch}.")
+        # They differ from the base's only if a person approves, and then say what a red base will be.
+        text = self._store.run("cat-file", "blob", f"{self.merged.tree}:{project_file.NAME}").stdout
+        self.wanted = project_file.parse(text.decode(errors="replace"), branch)
+        if self.wanted.check and pod_obstacle() and not project_file.is_approved(agent.repo_id, self.wanted.check):
+            self.wanted = self.wanted._replace(check=known.check)  # Only the base's can have been approved here.
         self._check_numbers()
 
     def assess(self) -> Assessment:
         changed = self._store.git("diff-tree", self.base.commit, self.merged.tree, "--", project_file.NAME)
         diff = sharing.patch(self._store, self.base.commit, self.merged.tree, _MOST_DIFF)
         return Assessment(self.commit, diff, bool(changed), self.wanted.agents_land)
+
+    def _check_settings(self, known: ProjectFile, *, is_shared: bool) -> None:
+        places = {other.main_path for other in workspace.keepers(self.source.repo_id) if other.at_main().root.is_dir()}
+        if (is_shared or len(places) > 1) and not known.push:
+            raise Refused(
+                f"Several {'machines' if is_shared else 'clones'} share this repo, so landing must push. "
+                f"Set push = true in {project_file.NAME}."
+            )
+        ends = (self.base.commit, f"refs/heads/{known.base}")
+        if known.push and git.ask(self.root, "diff-tree", "--merge-base", *ends, "--", project_file.NAME):
+            raise Refused(f"The origin's {known.base} lacks your change to {project_file.NAME}. Push that first.")
 
     def _merge(self, landing: dict[str, Any]) -> merges.Merged:
         """Only what was checked goes on the base's first-parent line: a lone commit on top of it, or a merge."""
@@ -77,12 +95,11 @@ class Attempt:
         return merged
 
     def _check_numbers(self) -> None:
-        trees = (self._tree(self.base.commit), self.merged.tree)
+        trees = (self.base_tree, self.merged.tree)
         added = {"branch": changes.between(self._store, [trees])[trees].blobs}
         if self.wanted.sequences and (found := sequences.clashes(self._store, trees[0], added)):
-            raise Ended(
-                "failed", f"These would share a number: {', '.join(found['branch', BASE][:10])}. Renumber yours."
-            )
+            advice = f"Renumber yours. If these are no sequence, set sequences = false in {project_file.NAME}."
+            raise Ended("failed", f"These would share a number: {', '.join(found['branch', BASE][:10])}. {advice}")
 
     def _tree(self, commit: str) -> str:
         return self._store.git("rev-parse", f"{commit}^{{tree}}")

@@ -9,7 +9,7 @@ from beespace.client import git
 from beespace.client.git import GitError
 from beespace.errors import Refused
 from beespace.snapshots import reading
-from beespace.snapshots.store import Store, output_of, run
+from beespace.snapshots.store import IMPORT_SECONDS, Store, output_of, run
 from beespace.tasks import clones
 
 _REMOTE_SECONDS = 300
@@ -62,6 +62,9 @@ def move(root: Path, store: Store, base: Base, commit: str, spare: str) -> str:
             raise Overtaken
         _advance(root, base.name, commit)
         return ""
+    _push_large_files(root, commit)
+    if find(root, base.name, pushes=True).commit != base.commit:  # A push would not notice a base that was rewound.
+        raise Overtaken
     if refusal := _push(root, commit, base.name):
         now = find(root, base.name, pushes=True).commit
         if not contains(root, now, commit):  # Only the answer may have been lost.
@@ -87,6 +90,15 @@ def _push(root: Path, commit: str, branch: str) -> str | None:
     return _without_login(" ".join(done.stderr.decode(errors="replace").split()))[:400] if done.returncode else None
 
 
+def _push_large_files(root: Path, commit: str) -> None:
+    """Git LFS does this in a hook, and we run none."""
+    if run(root, "grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes").returncode == 0:
+        done = run(root, "lfs", "push", "origin", commit, seconds=IMPORT_SECONDS, umask=-1)
+        if done.returncode:
+            complaint = _without_login((done.stderr or done.stdout).decode(errors="replace").strip())[-300:]
+            raise Refused(f"Its Git LFS files could not be pushed ({complaint}). Mend that, then land again.")
+
+
 def _advance(root: Path, name: str, commit: str) -> None:
     ref, common = f"refs/heads/{name}", git.checkout(root).common_dir
     listed = output_of(run(root, "for-each-ref", "--format=%(objectname)%00%(worktreepath)", ref))
@@ -105,7 +117,9 @@ def _advance(root: Path, name: str, commit: str) -> None:
     options = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
     done = run(Path(checkout), "-c", f"branch.{name}.mergeOptions=", "merge", *options, commit, umask=-1)
     complaint = done.stderr.decode(errors="replace")
-    if done.returncode and ("index.lock" in complaint or git.ask(root, "rev-parse", ref) != current):
+    if done.returncode and (lock := re.search(r"'(.*index\.lock)'", complaint)):
+        raise Overtaken(f"git is busy there. If it is not running, delete {lock[1]}.")
+    if done.returncode and git.ask(root, "rev-parse", ref) != current:
         raise Overtaken
     if done.returncode:
         files = ", ".join(re.findall(r"(?m)^\t(.*)", complaint)[:10]) or complaint.strip()[:300]

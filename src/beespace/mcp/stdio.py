@@ -9,7 +9,6 @@ from mcp.server.stdio import stdio_server
 
 from beespace.beads import database, following, on_behalf
 from beespace.client import credentials, paths, workspace
-from beespace.client.connection import Connection
 from beespace.mcp.link import Link
 from beespace.mcp.server import Context, create_server
 
@@ -17,7 +16,7 @@ from beespace.mcp.server import Context, create_server
 class WorkspaceLink(Link):
     def __init__(self) -> None:
         self._agent = workspace.current()
-        self._hub = Connection(self._agent.token)
+        self._hub = self._agent.link()
 
     async def call(self, operation: str, /, **arguments: Any) -> Any:
         try:

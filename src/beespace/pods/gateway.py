@@ -8,12 +8,16 @@ import re
 import selectors
 import socket
 import socketserver
+import ssl
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import cache
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+from beespace.client.teams import Team
 
 _MOST_CONNECTIONS = 128
 _MOST_BODY_BYTES = 64_000_000
@@ -34,16 +38,22 @@ class Upstream(NamedTuple):
 
 
 class Gateway:
-    def __init__(self, doors: Sequence[socket.socket], hub_url: str, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, doors: Sequence[socket.socket], hub_url: str, log: Callable[[str], None], team: Team | None = None
+    ) -> None:
         self.hub_url, self.url = (f"http://127.0.0.1:{door.getsockname()[1]}" for door in doors)
         # Set for each turn. Between turns nothing gets out.
         self.upstream: Upstream | None = None
         self.hosts: Sequence[str] = ()
         self.has_hub = False
         self.hub = urlsplit(hub_url)
+        self.team = team
         self._log = log
         self._refused: set[str] = set()
-        self._servers = [_Server(self, door, handler) for door, handler in zip(doors, (_ToHub, _Outward), strict=True)]
+        self._servers = [
+            _Server(self, door, handler)
+            for door, handler in zip(doors, (_ToTeam if team else _ToHub, _Outward), strict=True)
+        ]
 
     def shut(self) -> None:
         self.upstream, self.hosts, self.has_hub = None, (), False
@@ -95,60 +105,29 @@ class _ToHub(socketserver.BaseRequestHandler):
                 _splice(self.request, hub)
 
 
-class _Outward(BaseHTTPRequestHandler):
+class _Forwarder(BaseHTTPRequestHandler):
     server: _Server
     protocol_version = "HTTP/1.1"
     timeout = _IDLE_SECONDS
     disable_nagle_algorithm = True
 
-    def do_CONNECT(self) -> None:
-        target = urlsplit(f"//{self.path}")
-        if self._admits(target.hostname or "", target.port or 443):
-            with socket.create_connection((target.hostname, target.port or 443), 30) as outside:
-                self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-                _splice(self.connection, outside)
-        self.close_connection = True
-
-    def do_POST(self) -> None:
-        target, upstream = urlsplit(self.path), self.server.gateway.upstream
-        headers = {name: value for name, value in self.headers.items() if name.lower() not in _OF_ONE_HOP}
-        query = f"?{target.query}" * bool(target.query)
-        if target.hostname:
-            if self._admits(target.hostname, target.port or 80):
-                self._forward(f"http://{target.hostname}:{target.port or 80}", target.path + query, headers)
-        elif upstream and re.fullmatch(upstream.routes, f"{self.command} {target.path}"):
-            headers = {name: value for name, value in headers.items() if name.lower() not in _CREDENTIALS}
-            headers = {name: value for name, value in headers.items() if name.lower() != "accept-encoding"}
-            headers[upstream.header] = "Bearer " * (upstream.header == "Authorization") + upstream.key
-            self._forward(upstream.url, target.path + query, headers, upstream.key)
-        else:
-            if self.command != "HEAD":  # A CLI's way of warming the connection.
-                self.server.gateway.note_refusal(
-                    f"Refused {self.command} {target.path[:100]}: it is no call to the model."
-                )
-            self._answer(403, b"A pod may only call the model.")
-
-    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
-
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
-    def _admits(self, host: str, port: int) -> bool:
-        if not self.server.gateway.allows(host, port):
-            name = host[:100] + f":{port}" * (port not in (80, 443))
-            text = f'Refused a connection to {name}. To allow it, add "{name}" to pod_hosts in config.toml.'
-            self.server.gateway.note_refusal(text)
-            self._answer(403, text.encode())
-            return False
-        return True
+    def _passed_headers(self) -> dict[str, str]:
+        return {name: value for name, value in self.headers.items() if name.lower() not in _OF_ONE_HOP}
 
-    def _forward(self, base: str, path: str, headers: dict[str, str], secret: str = "") -> None:
+    def _forward(
+        self, base: str, path: str, headers: dict[str, str], secret: str = "", ca_file: str | None = None
+    ) -> None:
         length = int(self.headers.get("Content-Length") or 0)
         if "Transfer-Encoding" in self.headers or not 0 <= length <= _MOST_BODY_BYTES:
             return self._answer(413, b"Send a body of a stated length, under 64 MB.")
         body, target = self.rfile.read(length), urlsplit(base)
-        kind = http.client.HTTPSConnection if target.scheme == "https" else http.client.HTTPConnection
-        with closing(kind(target.netloc, timeout=_IDLE_SECONDS)) as link:
+        link = http.client.HTTPConnection(target.netloc, timeout=_IDLE_SECONDS)
+        if target.scheme == "https":
+            link = http.client.HTTPSConnection(target.netloc, timeout=_IDLE_SECONDS, context=_trusting(ca_file))
+        with closing(link):
             try:
                 link.request(self.command, target.path.rstrip("/") + path, body or None, headers)
                 response = link.getresponse()
@@ -174,6 +153,64 @@ class _Outward(BaseHTTPRequestHandler):
         for name, value in headers:
             self.send_header(name, value)
         self.end_headers()
+
+
+class _ToTeam(_Forwarder):
+    """Request by request, so that a pod can't name another site that shares the hub's proxy."""
+
+    def do_POST(self) -> None:
+        gateway = self.server.gateway
+        if gateway.team and gateway.has_hub and re.fullmatch(r"/healthz|/v1/[a-z_.]+", self.path):
+            self._forward(gateway.team.url, self.path, self._passed_headers(), ca_file=gateway.team.ca_file)
+        else:
+            self.close_connection = True
+
+    do_GET = do_POST  # noqa: N815
+
+
+class _Outward(_Forwarder):
+    def do_CONNECT(self) -> None:
+        target = urlsplit(f"//{self.path}")
+        if self._admits(target.hostname or "", target.port or 443):
+            with socket.create_connection((target.hostname, target.port or 443), 30) as outside:
+                self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+                _splice(self.connection, outside)
+        self.close_connection = True
+
+    def do_POST(self) -> None:
+        target, upstream = urlsplit(self.path), self.server.gateway.upstream
+        headers = self._passed_headers()
+        query = f"?{target.query}" * bool(target.query)
+        if target.hostname:
+            if self._admits(target.hostname, target.port or 80):
+                self._forward(f"http://{target.hostname}:{target.port or 80}", target.path + query, headers)
+        elif upstream and re.fullmatch(upstream.routes, f"{self.command} {target.path}"):
+            headers = {name: value for name, value in headers.items() if name.lower() not in _CREDENTIALS}
+            headers = {name: value for name, value in headers.items() if name.lower() != "accept-encoding"}
+            headers[upstream.header] = "Bearer " * (upstream.header == "Authorization") + upstream.key
+            self._forward(upstream.url, target.path + query, headers, upstream.key)
+        else:
+            if self.command != "HEAD":  # A CLI's way of warming the connection.
+                self.server.gateway.note_refusal(
+                    f"Refused {self.command} {target.path[:100]}: it is no call to the model."
+                )
+            self._answer(403, b"A pod may only call the model.")
+
+    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST  # noqa: N815
+
+    def _admits(self, host: str, port: int) -> bool:
+        if not self.server.gateway.allows(host, port):
+            name = host[:100] + f":{port}" * (port not in (80, 443))
+            text = f'Refused a connection to {name}. To allow it, add "{name}" to pod_hosts in config.toml.'
+            self.server.gateway.note_refusal(text)
+            self._answer(403, text.encode())
+            return False
+        return True
+
+
+@cache
+def _trusting(ca_file: str | None) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=ca_file)
 
 
 def _splice(first: socket.socket, second: socket.socket) -> None:

@@ -17,14 +17,21 @@ def restore(store: Store, snapshot: Snapshot, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
 
     def git(*arguments: str) -> None:
-        settings = ("-c", f"lfs.storage={store.path}/lfs", "-c", "protocol.file.allow=always")
+        settings = (
+            "-c",
+            f"lfs.storage={store.path}/lfs",
+            "-c",
+            "protocol.file.allow=always",
+            "-c",
+            "protocol.version=2",
+        )
         output_of(run(target, *settings, *arguments, seconds=IMPORT_SECONDS, umask=-1))
 
     with store.in_use():
         git("init", "--quiet", f"--object-format={store.git('rev-parse', '--show-object-format')}")
         git("symbolic-ref", "HEAD", f"refs/heads/{snapshot.branch or 'restored'}")
         if store.run("config", "remote.none.promisor").returncode:
-            git("fetch", "--quiet", "--no-tags", "--update-shallow", str(store.path), snapshot.ref)
+            git("fetch", "--quiet", "--no-tags", "--update-shallow", str(store.path), snapshot.commit)
         else:  # It came from a partial clone, and lacks the same old files.
             pack = store.run(
                 "pack-objects", "--revs", "--stdout", "--missing=allow-any", stdin=f"{snapshot.commit}\n".encode()

@@ -1,11 +1,16 @@
 """What of a workspace may be shown beyond this machine's store: to the hub, or in a brief."""
 
+import os
 import re
 
+from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store, fields
 
 LARGEST_BYTES = 1_000_000
-_LOOKS_SECRET = re.compile(r"(^|/)(\.env|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc)|secret|credential|\.(pem|key)$", re.I)
+_LOOKS_SECRET = re.compile(
+    r"(^|/)(\.env|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc|\.pypirc|\.pgpass)|secret|credential|\.(env|pem|key|p12|pfx|tfvars|tfstate)$",
+    re.I,
+)
 
 
 def looks_secret(path: str) -> bool:
@@ -22,6 +27,28 @@ def withheld(store: Store, commit: str, tree: str) -> list[str]:
         for path, size in zip(added, sizes.splitlines(), strict=True)
         if looks_secret(path) or (size.isdigit() and int(size) > LARGEST_BYTES)
     ]
+
+
+def filtered(store: Store, snapshot: Snapshot) -> Snapshot:
+    """A second commit, without what is withheld. It is the only one that leaves the machine."""
+    hidden, tree = withheld(store, snapshot.head or store.empty_tree(), snapshot.tree), snapshot.tree
+    if hidden:
+        index = store.path / f"index-shared-{os.urandom(4).hex()}"
+        variables = {"GIT_INDEX_FILE": str(index)}
+        try:
+            store.git("read-tree", tree, variables=variables)
+            removals = "".join(f"0 {'0' * len(tree)}\t{path}\0" for path in hidden)
+            store.git("update-index", "-z", "--index-info", stdin=removals, variables=variables)
+            tree = store.git("write-tree", "--missing-ok", variables=variables)
+        finally:
+            index.unlink(missing_ok=True)
+    omitted = snapshot.omitted | dict.fromkeys(hidden, "it looks secret or is very large, so it stayed on its machine")
+    return snapshot._replace(commit=store.commit(tree, snapshot.parents), tree=tree, omitted=omitted)
+
+
+def printable(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def patch(store: Store, commit: str, tree: str, most: int) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from beespace import home
+from beespace import home, settings
 from beespace.snapshots import catalogue
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import IMPORT_SECONDS, Store
@@ -14,13 +14,12 @@ LATEST = 20
 MOST_KEPT = 50
 # Up to each age, one snapshot in each stretch of this length.
 _SPACING = ((120 * _MINUTE, 10 * _MINUTE), (_DAY, 60 * _MINUTE), (30 * _DAY, _DAY))
-_RETIRED_FOR = 90 * _DAY
 _MOST_LOOSE = 5000
 
 
 def worth_keeping(snapshots: Sequence[Snapshot], lost: dict[str, int], now: int, *, is_live: bool) -> set[str]:
     """Of one workspace's snapshots, newest first, the refs that stay."""
-    if not is_live and now - snapshots[0].taken_at > _RETIRED_FOR:
+    if not is_live and now - snapshots[0].taken_at > settings.load().keep_snapshot_days * _DAY:
         return set()
     stretches: dict[tuple[int, int], str] = {}
     for snapshot in snapshots:

@@ -13,7 +13,7 @@ from beespace.agents.telling import clipped
 from beespace.client import project_file, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
-from beespace.conflicts import branches
+from beespace.conflicts import branches, peers
 from beespace.errors import BeespaceError
 from beespace.snapshots import catalogue, sharing, taking
 from beespace.snapshots.catalogue import Snapshot
@@ -33,9 +33,18 @@ class Section(NamedTuple):
 
 
 def of_task(
-    hub: Connection, task: Record, agent: Agent | None, start: str | None, *, whole_request: bool = False
+    hub: Connection,
+    task: Record,
+    agent: Agent | None,
+    start: str | None,
+    *,
+    whole_request: bool = False,
+    seen_from: Agent | None = None,
 ) -> str:
-    """With `whole_request` the person's own words are never cut, and don't count against the cap."""
+    """With `whole_request` the person's own words are never cut, and don't count against the cap.
+
+    For a task on another machine, give a workspace of its repo that it is `seen_from`.
+    """
     stage, is_first = task["stages"][task["stage"]], task["opening"] == "start" and not task["last_words"]
     about: list[Any] = [
         f"You are on the branch {task['branch']}, in a clone of your own. Nobody is at the terminal, so don't wait "
@@ -53,7 +62,7 @@ def of_task(
     ]
     rest = [
         Section("Where the last agent left off", task["last_words"] or "", task["last_agent"]),
-        *(_work(agent, start) if agent else []),
+        *(_work(agent, start) if agent else _shared_work(seen_from, task["branch"]) if seen_from else []),
         *_facts(hub, task["branch"]),
     ]
     head = Section(f"Task {task['id']}", " ".join(filter(None, about)))
@@ -77,10 +86,18 @@ def of_workspace(hub: Connection, agent: Agent) -> str:
     )
 
 
+def of_peer(hub: Connection, here: Agent, alias: str) -> str:
+    """Its CLI's transcript stays on its machine."""
+    facts = list(_facts(hub, alias))
+    about = f"Take over the work of {alias}, on another machine. To get its files: beespace restore {alias} --to DIR"
+    return _fit([Section("Handoff", about), *_shared_work(here, alias), *facts])
+
+
 def fork_of(store: Store, agent: Agent, snapshot: Snapshot, start: str | None) -> str:
     """Where its own commits begin, whether or not it has rebased since. Call this with the store in use."""
-    base = branches.find(store, agent.at_source().root, project_file.load(agent).base)
-    others = [commit for commit in (start, base) if commit]
+    name = project_file.load(agent).base
+    base = branches.find(store, agent.at_source().root, name)
+    others = [commit for commit in (start, base, *store.refs(branches.FROM_ORIGIN + name).values()) if commit]
     found = store.run("merge-base", snapshot.head, *others).stdout.decode().strip() if snapshot.head and others else ""
     return found or snapshot.head or store.empty_tree()
 
@@ -94,6 +111,16 @@ def _work(agent: Agent, start: str | None) -> Iterator[Section]:
         if not (saved := store.path.exists() and catalogue.listing(store, agent.id, most=1)):
             return
         snapshot = saved[0]
+    yield from _changes(agent, snapshot, start)
+
+
+def _shared_work(here: Agent, alias: str) -> Iterator[Section]:
+    if snapshot := peers.named(here, alias):
+        yield from _changes(here, snapshot, None)
+
+
+def _changes(agent: Agent, snapshot: Snapshot, start: str | None) -> Iterator[Section]:
+    store = Store(agent.repo_id)
     with store.in_use():
         if snapshot.head:
             own = f"{fork_of(store, agent, snapshot, start)}..{snapshot.head}"

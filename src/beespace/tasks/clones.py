@@ -64,9 +64,12 @@ def clone(history: Store, branch: str, folder: Path, source: Path, *options: str
     return folder / "work"
 
 
-def furnish(work: Path, sources: Sequence[Path], patterns: Sequence[str]) -> None:
-    """Give a clone the submodules, the `copy` files and the excludes of the user's checkout."""
-    _fill_submodules(sources[0], work)
+def furnish(work: Path, sources: Sequence[Path], patterns: Sequence[str], others: Sequence[Path] = ()) -> None:
+    """Give a clone the submodules, the `copy` files and the excludes of the user's checkout.
+
+    A submodule's commit may be only in one of the `others`.
+    """
+    _fill_submodules([*sources, *others], work)
     copied = [name for root in sources for name in preparing.copy(root, work, patterns, ledger.without_additions)]
     own = "".join("/" + re.sub(r"[*?[\\ ]", r"\\\g<0>", name) + "\n" for name in copied)
     (work / ".git/info").mkdir(exist_ok=True)
@@ -118,18 +121,20 @@ def _excludes(source: Path, common: Path) -> bytes:
     return b"".join(file.read_bytes() + b"\n" for file in files if file.is_file())
 
 
-def _fill_submodules(source: Path, work: Path) -> None:
+def _fill_submodules(sources: Sequence[Path], work: Path) -> None:
     """From the user's own, as a pod can't fetch them."""
     for entry in fields(output_of(run(work, "ls-files", "--stage", "-z"))) if (work / ".gitmodules").exists() else []:
         facts, _, path = entry.partition("\t")
-        if facts.startswith("160000") and (source / path / ".git").exists():
+        if facts.startswith("160000") and (own := [s / path for s in sources if (s / path / ".git").exists()]):
+            commit = facts.split()[1]
+            source = next((each for each in own if run(each, "cat-file", "-e", commit).returncode == 0), own[0])
             try:
-                git_in(work, "clone", "--no-checkout", "--no-hardlinks", "--template=", "--", str(source / path), path)
-                git_in(work / path, "checkout", "--detach", facts.split()[1])
+                git_in(work, "clone", "--no-checkout", "--no-hardlinks", "--template=", "--", str(source), path)
+                git_in(work / path, "checkout", "--detach", commit)
                 git_in(work / path, "update-ref", "refs/remotes/origin/pinned", "HEAD")
             except GitError as error:
                 raise GitError(f"The submodule {path} can't be copied. Update it first. {error}") from None
-            _fill_submodules(source / path, work / path)
+            _fill_submodules(own, work / path)
 
 
 def git_in(directory: Path, *arguments: str) -> str:

@@ -12,7 +12,7 @@ from beespace import home, settings
 from beespace.agents import headless
 from beespace.agents.headless import Headless, Launch
 from beespace.agents.vendor import Launcher
-from beespace.client import project_file
+from beespace.client import project_file, teams
 from beespace.client.credentials import Agent
 from beespace.errors import NotFound, Refused
 from beespace.pods import dependencies, surroundings, walls
@@ -63,7 +63,7 @@ class Quarters:
             agent.root, self._home, checkout, ticket.environment, workspaces, installs_its_own=installs
         )
         self._pod = Pod(walls.command([*mounts, *walls.readable([history])], {}, agent.root), doors=2)
-        self._gateway = Gateway(self._pod.doors, hub_url, log)
+        self._gateway = Gateway(self._pod.doors, hub_url, log, teams.of(agent.project_id))
 
     def suits(self, ticket: Ticket) -> bool:
         """A pod's walls are fixed, so a program that was installed since takes a new one."""

@@ -14,7 +14,7 @@ from beespace.agents import headless
 from beespace.agents.headless import Headless, Turn
 from beespace.agents.vendor import NUDGE
 from beespace.beads import database, on_behalf
-from beespace.client import credentials, project_file, untrusted, workspace
+from beespace.client import credentials, project_file, teams, untrusted, workspace
 from beespace.client.credentials import Agent
 from beespace.durations import span
 from beespace.errors import BeespaceError, Refused, Unavailable
@@ -46,7 +46,7 @@ class _CutShort(Exception):
 
 class Runner:
     def __init__(self, project_id: str, url: str) -> None:
-        self.turn = 0
+        self.turn, self._project_id = 0, project_id
         self._url, self._hub = url, credentials.as_machine(project_id, url)
         self._turns: queue.SimpleQueue[tuple[Record, bool] | None] = queue.SimpleQueue()
         self._stopped_turn = 0
@@ -92,6 +92,8 @@ class Runner:
         if tickets.progress(task["id"]).turn == task["turn"]:
             return Ending("restart")
         tickets.note(task["id"], turn=task["turn"])
+        if refusal := self._objection():
+            return Ending("not_ready", refusal)
         ticket = self._ticket()
         agent = self._provision(ticket)
         if task["agent"] != "command":
@@ -110,6 +112,18 @@ class Runner:
         if not (line := dict(enumerate(ticket.commands)).get(task["stage"])):
             raise Refused("A command is run only when it was given on this machine, with `beespace task run`.")
         return self._run_command(self._quarters, line, agent, ticket, self._brief(agent, ticket))
+
+    def _objection(self) -> str | None:
+        """A team's hub starts work here only if the owner has opted in, and only in a pod."""
+        if not teams.of(self._project_id) or tickets.progress(self._task["id"]).is_wanted_here:
+            return None
+        ticket, chosen = tickets.load(self._task["id"]), settings.load()
+        if chosen.remote_tasks and (ticket.in_pod if ticket else chosen.pods):
+            return None
+        return (
+            "A team's hub can start work on a machine only in a pod, and only with remote_tasks = true in its "
+            f"config.toml. To go on, run there: beespace task resume {self._task['id']}"
+        )
 
     def _ticket(self) -> Ticket:
         if ticket := tickets.load(self._task["id"]):  # A key may have been given since, for a handoff.
@@ -262,9 +276,14 @@ class Runner:
             self._report.log(f"── {reason}")
         self._report.flush(at_once=True)
         turn = {"id": self._task["id"], "turn": self._task["turn"], "expects_hooks": ending.expects_hooks}
+        # Cleared first, as a `task resume` may follow the hub's answer at once.
+        was_wanted = tickets.progress(self._task["id"]).is_wanted_here
+        tickets.note(self._task["id"], is_wanted_here=False)
         while True:
             try:
-                self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason, commit=ending.commit)
+                now = self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason, commit=ending.commit)
+                if was_wanted and now["state"] == "queued":  # For its next stage, or a fallback.
+                    tickets.note(self._task["id"], is_wanted_here=True)
             except Unavailable:
                 time.sleep(1)
                 continue

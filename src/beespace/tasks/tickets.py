@@ -37,6 +37,8 @@ class Progress(NamedTuple):
     # The last that was begun.
     turn: int = 0
     is_set_up: bool = False
+    # From a `task run` or `task resume` on this machine, until the task next comes to rest.
+    is_wanted_here: bool = False
     # A session that can be resumed, and its stage and CLI.
     session: str | None = None
     session_of: str = ""
@@ -69,7 +71,8 @@ def progress(task_id: str) -> Progress:
 
 
 def note(task_id: str, **values: Any) -> None:
-    home.write_json(_file(task_id, "progress"), progress(task_id)._asdict() | values)
+    with home.locked("progress"):
+        home.write_json(_file(task_id, "progress"), progress(task_id)._asdict() | values)
 
 
 def discard(task_id: str) -> None:

@@ -2,19 +2,19 @@
 
 import itertools
 import logging
-import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from beespace.checks import inspection
-from beespace.client import git, project_file
+from beespace.client import git, project_file, teams
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.client.project_file import ProjectFile
-from beespace.conflicts import branches, changes, sequences
+from beespace.conflicts import branches, changes, peers, sequences
 from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
-from beespace.errors import BeespaceError
+from beespace.errors import BeespaceError, NotFound, Unavailable
 from beespace.snapshots import catalogue, reading, sharing
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
@@ -22,6 +22,7 @@ from beespace.worker.inspector import Inspector
 
 log = logging.getLogger(__name__)
 
+PENDING = "its first snapshot is still being taken"
 _MOST_PATHS = 50
 _MOST_TOUCHED = 500
 _MOST_PAIRS = 2000
@@ -45,6 +46,9 @@ class Checker:
         self._branches: list[Side] = []
         self._reported: dict[str, Any] = {}
         self._touched: dict[str, dict[str, str]] = {}
+        self._shared: dict[str, Snapshot | str] = {}
+        # Set when another machine has landed something.
+        self.is_base_stale = True
 
     def check(self, states: dict[Agent, Snapshot | str], *, refs_moved: bool, request: int | None) -> None:
         """`states` has each workspace's snapshot, or why there is none. Unasked, only changes are reported."""
@@ -54,9 +58,9 @@ class Checker:
         if snapshots:
             try:
                 with self._store.in_use():
-                    outcome = self._try(
-                        list(states), snapshots, unknown, refs_moved=refs_moved, fetches=request is not None
-                    )
+                    outcome = self._try(states, snapshots, unknown, refs_moved=refs_moved, fetches=request is not None)
+            except Unavailable:
+                raise
             except Exception as error:  # Whatever the cause, what was not checked is unknown.
                 if not isinstance(error, BeespaceError):
                     log.exception("Cannot check the repo %s", self._store.repo_id)
@@ -86,12 +90,14 @@ class Checker:
             "base": self._settings.base or "the base branch",
             "mute": self._settings.mute,
             "conflicts": conflicts[:_MOST_PAIRS],
-            "unknown": [{"sides": sides, "reason": _text(reason)[:500]} for sides, reason in unknown],
+            "unknown": [{"sides": sides, "reason": sharing.printable(reason)[:500]} for sides, reason in unknown],
             "runs": tried["runs"],
             "squashed": sorted(outcome.squashed),
         }
         touched = {
-            agent.id: {_text(path): blob or "" for path, blob in itertools.islice(own.items(), _MOST_TOUCHED)}
+            agent.id: {
+                sharing.printable(path): blob or "" for path, blob in itertools.islice(own.items(), _MOST_TOUCHED)
+            }
             for agent in snapshots
             if (own := outcome.touched.get(agent.id)) is not None
         }
@@ -111,13 +117,14 @@ class Checker:
 
     def _try(
         self,
-        agents: list[Agent],
+        states: dict[Agent, Snapshot | str],
         snapshots: dict[Agent, Snapshot],
         unknown: list[tuple[list[str], str]],
         *,
         refs_moved: bool,
         fetches: bool,
     ) -> Outcome:
+        agents = list(states)
         if (generation := self._store.generation()) != self._generation:
             # Pruning takes what trials made, and a purge rewrites snapshots.
             self._generation, self._trials, refs_moved = generation, Trials(self._store), True
@@ -125,12 +132,24 @@ class Checker:
         snapshots = {agent: self._rewritten.get(snapshot.ref, snapshot) for agent, snapshot in snapshots.items()}
         # A commit on the base branch can be heard of in its workspace first, and must not pass for that agent's work.
         earlier, self._heads = self._heads, {(snapshot.head, snapshot.branch) for snapshot in snapshots.values()}
+        sources = [agent.at_source() for agent in sorted(agents, key=lambda agent: not agent.task_id)]
+        sources = [source for source in sources if (source.root / ".git").exists()] or sources
         if refs_moved or self._base is None or earlier != self._heads:
-            sources = [agent.at_source() for agent in sorted(agents, key=lambda agent: not agent.task_id)]
-            self._gather([a for a in sources if (a.root / ".git").exists()] or sources, unknown, fetches=fetches)
+            self._gather(sources, unknown, fetches=fetches)
+        sides, others = [], []
+        if teams.of(agents[0].project_id):
+            known = self._store.refs(branches.FROM_ORIGIN)
+            others = self._exchange(states | snapshots)
+            if self._store.refs(branches.FROM_ORIGIN) != known:  # One of them is on a newer base.
+                self._gather(sources, unknown, fetches=False)
         assert self._base
 
-        sides = []
+        for peer in others:
+            if (shared := peer.snapshot) and not (peer.problem or shared.is_unsettled) and shared.parents:
+                sides.append(Side(peer.agent_id, shared.commit, shared.tree, tuple(shared.parents)))
+            else:
+                reason = f"{peer.alias}'s work can't be tried: {peer.problem or 'it is unsettled'}"
+                unknown += [([agent.id, peer.agent_id], reason) for agent in snapshots]
         for agent, snapshot in snapshots.items():
             if snapshot.is_unsettled or not snapshot.parents:
                 unknown.append(
@@ -140,6 +159,7 @@ class Checker:
                 sides.append(Side(agent.id, snapshot.commit, snapshot.tree, tuple(snapshot.parents)))
         present = [agent for agent in agents if agent.root.exists()]
         checked_out = {f"branch:{a.alias if a.task_id else reading.branch_at(Path(a.git_dir))}" for a in present}
+        checked_out |= {f"branch:{name}" for p in others for name in (p.alias, p.snapshot and p.snapshot.branch)}
         outcome = self._trials.check(
             self._base, [*sides, *(side for side in self._branches if side.key not in checked_out)]
         )
@@ -158,6 +178,17 @@ class Checker:
             outcome.touched |= {key: uncommitted[pair].blobs for key, pair in pairs.items()}
         return outcome
 
+    def _exchange(self, states: dict[Agent, Snapshot | str]) -> list[peers.Peer]:
+        """Ours go first, so that of two machines the later to share has seen the other's."""
+        assert self._source
+        hub, base = self._connect(), self._settings.base
+        for agent, state in states.items():
+            if self._shared.get(agent.id) != state and state != PENDING:
+                with suppress(NotFound):  # It has just retired.
+                    peers.send(hub, self._store, self._source, base, agent.id, state)
+                self._shared[agent.id] = state
+        return peers.gather(hub, self._store, self._source, base)
+
     def _gather(self, agents: list[Agent], unknown: list[tuple[list[str], str]], *, fetches: bool) -> None:
         first = next((agent for agent in agents if agent.path == agent.main_path), agents[0])
         self._source = first
@@ -167,13 +198,18 @@ class Checker:
             self._settings = ProjectFile(base=first.base)
         base = self._settings.base
         clones = list({agent.main_path: agent.root for agent in [*agents, first]}.values())
+        is_shared = bool(teams.of(first.project_id))
+        if is_shared and (fetches or self.is_base_stale):
+            self.is_base_stale = False
+            with suppress(git.GitError):  # What then can't be tried is reported.
+                branches.fetch(self._store, first.root, base)
         if fetches:
             try:
-                branches.fetch_tasks(self._store, first.root)
+                branches.fetch(self._store, first.root, "task-*")
             except git.GitError as error:
                 unknown.append((["branch:task-* on the origin"], error.message))
         self._base, self._branches = branches.gather(
-            self._store, sorted(clones, key=lambda clone: clone != first.root), base
+            self._store, sorted(clones, key=lambda clone: clone != first.root), base, is_shared=is_shared
         )
         if self._base is None:
             raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
@@ -185,7 +221,7 @@ def _conflict(pair: tuple[str, str], verdict: Verdict, *, quotes: bool) -> dict[
     quoted = [path for path in verdict.excerpts if quotes and not sharing.looks_secret(path)][:3]
     files = [
         {
-            "path": _text(path),
+            "path": sharing.printable(path),
             "type": kind,
             "lines": verdict.ranges.get(path, []),
             "excerpts": verdict.excerpts[path] if path in quoted else [],
@@ -196,9 +232,4 @@ def _conflict(pair: tuple[str, str], verdict: Verdict, *, quotes: bool) -> dict[
 
 
 def _some(paths: Iterable[str]) -> list[str]:
-    return [_text(path) for path in itertools.islice(paths, _MOST_PATHS)]
-
-
-def _text(name: str) -> str:
-    """A file's name need not be UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return [sharing.printable(path) for path in itertools.islice(paths, _MOST_PATHS)]

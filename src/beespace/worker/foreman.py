@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from beespace import settings
 from beespace.client import credentials
-from beespace.errors import NotFound, Unauthorized
+from beespace.errors import BeespaceError, NotFound, Unauthorized
 from beespace.tasks.runner import Runner
 
 
@@ -16,12 +16,16 @@ class Foreman:
         self._runners: dict[tuple[str, str], Runner] = {}
 
     def mind(self, project_ids: Collection[str]) -> None:
-        unfinished = set()
+        unfinished, trouble = set(), None
         for project_id in project_ids:
             try:
-                hub = credentials.as_machine(project_id, self._url)
+                hub = credentials.as_machine(project_id, self._url, patience=2)
                 assigned = hub.call("task.assign", most_running=settings.load().max_tasks)
             except (NotFound, Unauthorized):  # The project is gone.
+                continue
+            except BeespaceError as error:  # One hub that is away must not hold up another's tasks, or end its own.
+                unfinished |= {key for key in self._runners if key[0] == project_id}
+                trouble = error
                 continue
             for task in assigned["tasks"]:
                 unfinished.add(key := (project_id, task["id"]))
@@ -33,3 +37,5 @@ class Foreman:
                         runner.stop()
         for key in self._runners.keys() - unfinished:
             self._runners.pop(key).close()
+        if trouble:
+            raise trouble

@@ -117,20 +117,22 @@ class Lander:
                 verdict = bench.recall(attempt.merged.tree)
                 verdict = verdict if verdict and verdict.outcome == "passed" else bench.run(*attempt.merged)
                 if verdict.outcome != "passed":
-                    raise Ended(
-                        "failed", f"The check {verdict.outcome} on its merge with {attempt.base.name}.", verdict.output
-                    )
+                    reason = f"The check {verdict.outcome} on its merge with {attempt.base.name}."
+                    before = bench.recall(attempt.base_tree) or bench.run(attempt.base.commit, attempt.base_tree)
+                    reason += f" It does not pass on {attempt.base.name} alone, either." * (before.outcome != "passed")
+                    raise Ended("failed", reason, verdict.output)
                 tested, output = "The check passed.", verdict.output
             if not hub.call("landing.renew", id=landing["id"], is_final=True):
                 return
             try:
                 spare = f"beespace/{landing['branch']}-{landing['id']}"
                 remark = moving.move(attempt.root, self._store, attempt.base, attempt.merged.commit, spare)
-            except moving.Overtaken:
+            except moving.Overtaken as overtaken:
+                cause = str(overtaken) or "It kept moving."
                 time.sleep(0.5)
                 continue
             except Refused as refusal:
                 raise Ended("failed", f"{refusal.message} {tested}", output) from None
             where = f"{'origin/' * attempt.base.pushes}{attempt.base.name}"
             raise Ended("landed", f"{where} is now {attempt.merged.commit[:10]}. {tested} {remark}".strip(), output)
-        raise Ended("failed", f"The base moved, or git was busy in it, {_MOST_ATTEMPTS} times in a row. Land again.")
+        raise Ended("failed", f"The base could not be moved in {_MOST_ATTEMPTS} attempts. {cause} Land again.")

@@ -1,5 +1,6 @@
 """Follows one project's events, and does on this machine what they call for."""
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,15 +8,18 @@ from typing import Any
 
 from beespace import processes
 from beespace.agents import vendor as vendors
-from beespace.client import credentials, last_known, workspace
+from beespace.client import credentials, last_known, teams, workspace
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
-from beespace.errors import NotFound, Unauthorized
+from beespace.errors import BeespaceError, NotFound, Unauthorized
 from beespace.protocol import PLUMBING_EVENTS
 from beespace.worker import calling
 from beespace.worker.chore import Chore
 from beespace.worker.scout import Scout
 
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 30
 _POLICY_EVENTS = ("policy_changed", "agent_joined", "agent_changed")
 _NO_CHANGE_TO_ISSUES = (
     "mail_sent",
@@ -34,7 +38,7 @@ _NO_CHANGE_TO_ISSUES = (
 class Listener:
     def __init__(self, project_id: str, url: str, on_event: Callable[[str, str], None]) -> None:
         self._project_id = project_id
-        self._url = url
+        self._url, self.team = url, teams.of(project_id)
         self._on_event = on_event
         self._agents: list[Agent] = []
         self._scouts: dict[str, Scout] = {}
@@ -74,25 +78,41 @@ class Listener:
         self._do_all()
 
     def _listen(self) -> None:
-        with suppress(NotFound, Unauthorized):  # The project is gone.
-            for event in self._hub().events(on_connect=self._do_all):
-                if self._ended.is_set():
-                    return
-                self._on_event(self._project_id, event["kind"])
-                if event["kind"] in ("chat_sent", "mail_sent", "session_changed") and self._sessions:
-                    self._waking.due.set()
-                if event["kind"] == "check_requested":
-                    self._answer(event)
-                elif event["kind"].startswith("session_"):
-                    self._roll.due.set()
-                elif event["kind"].startswith("landing_"):
-                    self._poke_landers()
-                elif event["kind"] == "escalated":
-                    self._calls.due.set()
-                elif event["kind"] in _POLICY_EVENTS:
-                    self._policy.due.set()
-                elif event["kind"] not in _NO_CHANGE_TO_ISSUES:
-                    self._issues.due.set()
+        while not self._ended.is_set():
+            try:
+                self._follow()
+            except (NotFound, Unauthorized):  # The project is gone.
+                return
+            except BeespaceError as error:  # Such as a hub that is too old, until it is upgraded.
+                log.warning("Cannot follow the project %s: %s", self._project_id, error)
+                self._ended.wait(_RETRY_SECONDS)
+
+    def _follow(self) -> None:
+        for event in self._hub().events(on_connect=self._do_all):
+            if self._ended.is_set():
+                return
+            self._on_event(self._project_id, event["kind"])
+            if event["kind"] in ("chat_sent", "mail_sent", "session_changed") and self._sessions:
+                self._waking.due.set()
+            if event["kind"] == "agent_retired":
+                self._check_again()
+            if event["kind"] == "check_requested":
+                self._answer(event)
+            elif event["kind"].startswith("session_"):
+                self._roll.due.set()
+            elif event["kind"].startswith("landing_"):
+                self._poke_landers()
+                if event["payload"].get("state") == "landed":
+                    self._check_again(base_moved=True)
+            elif event["kind"] == "snapshot_shared":
+                if all(agent.id != event["payload"]["agent_id"] for agent in self._agents):
+                    self._check_again()
+            elif event["kind"] == "escalated":
+                self._calls.due.set()
+            elif event["kind"] in _POLICY_EVENTS:
+                self._policy.due.set()
+            elif event["kind"] not in _NO_CHANGE_TO_ISSUES:
+                self._issues.due.set()
 
     def _scout(self, repo_id: str) -> Scout:
         with self._scouting:
@@ -116,7 +136,12 @@ class Listener:
         for scout in list(self._scouts.values()):
             scout.lander.poke()
 
+    def _check_again(self, *, base_moved: bool = False) -> None:
+        for scout in list(self._scouts.values()) if self.team else []:
+            scout.check_again(base_moved=base_moved)
+
     def _do_all(self) -> None:
+        self._check_again(base_moved=True)
         self._poke_landers()
         self._on_event(self._project_id, "connected")
         for chore in (self._issues, self._policy, self._calls, self._roll, self._waking, self._missed):
@@ -126,7 +151,7 @@ class Listener:
         return credentials.as_machine(self._project_id, self._url)
 
     def _as(self, agent: Agent) -> Connection:
-        return Connection(agent.token, onlooker=True, url=self._url)
+        return agent.link(onlooker=True, url=self._url)
 
     def _list_sessions(self) -> None:
         self._sessions = self._hub().call("session.list")

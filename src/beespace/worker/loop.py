@@ -9,7 +9,7 @@ from functools import partial
 
 from beespace import home
 from beespace.beads import database, following, jsonl
-from beespace.client import credentials, git
+from beespace.client import credentials, git, teams
 from beespace.client.credentials import Agent
 from beespace.worker.bd_follower import BdFollower
 from beespace.worker.chore import Chore
@@ -27,7 +27,7 @@ class Worker:
         self._on_orphaned = on_orphaned
         self._stopping = threading.Event()
         self._agents: list[Agent] = []
-        self._agents_changed_at = 0
+        self._agents_changed_at: object = None
         # For each agent, the few paths that any change leaves a trace on, and how they last looked.
         self._traces: dict[str, tuple[list[str], list[tuple[int, int] | None] | None]] = {}
         self._faults: dict[str, str] = {}
@@ -78,12 +78,15 @@ class Worker:
 
     def _reload(self) -> None:
         folder = credentials.agents_folder()
-        changed_at = folder.stat().st_mtime_ns if folder.exists() else 0
+        changed_at = [_trace(str(folder)), _trace(str(teams.file()))]
         if changed_at != self._agents_changed_at:
             self._agents, self._agents_changed_at = credentials.load_all(), changed_at
             wanted = {agent.project_id for agent in self._agents}
-            for project_id in self._listeners.keys() - wanted:
-                self._listeners.pop(project_id).end()
+            for project_id, listener in list(self._listeners.items()):
+                # After a new invite a team's tokens are new.
+                team = teams.of(project_id)
+                if project_id not in wanted or (team and team.tokens) != (listener.team and listener.team.tokens):
+                    self._listeners.pop(project_id).end()
             for project_id in wanted:
                 if project_id not in self._listeners:
                     self._listeners[project_id] = Listener(project_id, self._url, self._hear)

@@ -13,7 +13,7 @@ from beespace.snapshots import taking, thinning
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 from beespace.worker import watching
-from beespace.worker.checking import Checker
+from beespace.worker.checking import PENDING, Checker
 from beespace.worker.inspector import Inspector
 from beespace.worker.lander import Lander
 from beespace.worker.watching import Heard, Layout, Watcher
@@ -34,7 +34,7 @@ _THIN_SECONDS = 600
 class _Workspace:
     agent: Agent
     snapshot: Snapshot | None = None
-    problem: str | None = "its first snapshot is still being taken"
+    problem: str | None = PENDING
     layout: Layout | None = None
     is_due: bool = True
     is_reshaped: bool = True
@@ -48,7 +48,7 @@ class Scout:
         self._store = Store(repo_id)
         self._ended = threading.Event()
         self.lander = Lander(self._store, connect, self._ended)
-        self._inspector = Inspector(self._store, self._report_again)
+        self._inspector = Inspector(self._store, self.check_again)
         self._checker = Checker(self._store, connect, self._inspector)
         self._watcher = Watcher(self._hear)
         self._workspaces: dict[str, _Workspace] = {}
@@ -81,9 +81,11 @@ class Scout:
         with self._changed:
             self._changed.notify()
 
-    def _report_again(self) -> None:
+    def check_again(self, *, base_moved: bool = False) -> None:
         with self._changed:
             self._has_news = True
+            self._refs_moved |= base_moved
+            self._checker.is_base_stale |= base_moved
             self._changed.notify()
 
     def _hear(self, heard: Heard) -> None:
@@ -99,8 +101,13 @@ class Scout:
         while not self._ended.is_set():
             try:
                 self._step()
-            except Exception:
-                log.exception("Cannot check the repo %s", self._store.repo_id)
+            except Exception as error:
+                log.error(
+                    "Cannot check the repo %s: %s",
+                    self._store.repo_id,
+                    error,
+                    exc_info=not isinstance(error, BeespaceError),
+                )
                 with self._changed:
                     self._changed.wait(5)
                     self._has_news = self._refs_moved = True

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.hub import conflicts, escalations, landings, mail, overview
+from beespace.hub import escalations, landings, mail, overview
 from beespace.hub.call import Call
 from beespace.hub.clock import MINUTE
+from beespace.hub.conflicts import verdicts
 from beespace.hub.fields import Name
 from beespace.hub.messages import IS_OWED
 from beespace.hub.operation import PEOPLE, Nothing, Request, operation
@@ -36,7 +37,7 @@ class Needs(TypedDict):
     unanswered: list[mail.Tracked]
     # Issues that one of the agents set to blocked.
     blocked: list[dict[str, Any]]
-    conflicts: list[conflicts.Conflict]
+    conflicts: list[verdicts.Conflict]
 
 
 @operation("desk.needs", PEOPLE)
@@ -72,7 +73,7 @@ def needs(call: Call, request: Asking) -> Needs:
     late = sa.select(messages).where(messages.c.project_id == call.project_id, messages.c.seq.in_(owed), is_pressing)
     late_count = call.db.execute(late.with_only_columns(sa.func.count())).scalar_one()
     blocked = _blocked(call, {member["alias"].lower() for member in team})
-    clashes = [conflict for conflict in conflicts.listing(call, Nothing())["conflicts"] if not conflict["muted"]]
+    clashes = [conflict for conflict in verdicts.listing(call, Nothing())["conflicts"] if not conflict["muted"]]
     approvals = landings.listing(call, landings.Listing(states=["awaiting_approval"]))
     return Needs(
         total=len(asked) + len(stuck) + len(approvals) + len(stopped) + late_count + len(blocked) + len(clashes),

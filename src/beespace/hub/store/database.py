@@ -1,18 +1,27 @@
 """Opening the database, and all that differs between SQLite and PostgreSQL in doing so."""
 
+import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import exc
 
-from beespace.errors import BeespaceError, Invalid, Unavailable
+from beespace.errors import Invalid, Refused, Unavailable
 
 REVISION = "0002"
 READERS = 4
+# A server that vanishes without a word is noticed in under a minute.
+POSTGRES_OPTIONS: dict[str, Any] = {
+    "connect_timeout": 5,
+    "keepalives_idle": 20,
+    "keepalives_interval": 5,
+    "keepalives_count": 4,
+}
 _MIGRATION_LOCK = 0xBEE5
 _HAS_DOUBLED = sa.text(
     "SELECT pg_relation_size(oid) / 8192 > 2 * relpages FROM pg_class WHERE oid = to_regclass(:table)"
@@ -23,13 +32,15 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = _parse(url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
+        self.file = None if self.is_postgres else Path(str(self.url.database))
         # A prepared statement keeps a plan that was made for a small table, and for no project in particular.
-        options = {"connect_timeout": 5, "prepare_threshold": None} if self.is_postgres else {"timeout": 30}
+        options = {**POSTGRES_OPTIONS, "prepare_threshold": None} if self.is_postgres else {"timeout": 30}
         try:
             self.engine = sa.create_engine(self.url, pool_size=READERS + 1, connect_args=options, hide_parameters=True)
         except ImportError:
             raise Invalid("PostgreSQL needs a driver: install Beespace with its `postgres` extra.") from None
         if not self.is_postgres:
+            sa.event.listen(self.engine, "do_connect", self._create_private)
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
 
     @contextmanager
@@ -51,15 +62,47 @@ class Database:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
 
-    def migrate(self) -> None:
+    @contextmanager
+    def altering(self) -> Iterator[sa.Connection]:
+        """A transaction in which no other process changes the schema."""
         with self.writing() as db:
             if self.is_postgres:
                 db.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            revision = _revision(db)
-            if revision > REVISION:
-                raise BeespaceError("This database was written by a newer Beespace. Upgrade Beespace to open it.")
-            if revision < REVISION:
-                _upgrade(db)
+            yield db
+
+    def migrate(self) -> None:
+        with self.altering() as db:
+            if (found := check_revision(db)) < REVISION:
+                if found and not self.is_postgres:
+                    self._set_aside(found)
+                upgrade(db, REVISION)
+
+    def _create_private(self, *_: Any) -> None:
+        """SQLite gives its journals the mode of the database."""
+        with suppress(OSError):
+            os.close(os.open(str(self.file), os.O_CREAT | os.O_EXCL, 0o600))
+
+    def _set_aside(self, revision: str) -> None:
+        copy = Path(f"{self.file}.format-{revision}")
+        copy.touch(0o600)
+        with closing(sqlite3.connect(str(self.file))) as source, closing(sqlite3.connect(copy)) as target:
+            try:
+                source.backup(target)
+            except sqlite3.Error as error:
+                raise Unavailable(f"Cannot write {copy} ({error}), so nothing was migrated. Mend that.") from None
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """On SQLite, be the only hub: one would not wake another's waiters."""
+        with open(os.open(f"{self.file}.lock" if self.file else os.devnull, os.O_CREAT, 0o600)) as lock:
+            try:
+                if self.file:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Refused(
+                    f"A hub is serving {self.file}. Stop it first. Replicas need PostgreSQL.", code="in_use"
+                ) from None
+            yield
 
     def close(self) -> None:
         self.engine.dispose()
@@ -102,20 +145,30 @@ def _translated() -> Iterator[None]:
         yield
     except (exc.OperationalError, exc.InterfaceError) as error:
         cause = str(error.orig).partition("\n")[0]
-        raise Unavailable(f"The hub cannot use its database ({cause}). Mend that and try again.") from error
+        # A commit that was cut off may have been made.
+        in_doubt = error.connection_invalidated and error.statement is None
+        message = f"The hub cannot use its database ({cause}). Mend that and try again."
+        raise Unavailable(message, in_doubt=in_doubt) from error
+    except exc.DatabaseError as error:
+        if type(error) is not exc.DatabaseError:
+            raise
+        raise Unavailable(f"The hub's database is damaged ({error.orig}). Restore a backup.", code="damaged") from error
 
 
-def _revision(db: sa.Connection) -> str:
-    if not sa.inspect(db).has_table("alembic_version"):
-        return ""
-    return str(db.scalar(sa.text("SELECT version_num FROM alembic_version")) or "")
+def check_revision(db: sa.Connection) -> str:
+    """Its format, which is empty for a new one. A newer one is refused."""
+    has_format = sa.inspect(db).has_table("alembic_version")
+    found = str(db.scalar(sa.text("SELECT version_num FROM alembic_version")) or "") if has_format else ""
+    if found > REVISION:
+        raise Unavailable("This database was written by a newer Beespace. Upgrade Beespace to open it.", code="newer")
+    return found
 
 
-def _upgrade(db: sa.Connection) -> None:
+def upgrade(db: sa.Connection, revision: str) -> None:
     # Imported here: most starts need no migration, and Alembic is slow to load.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", "beespace.hub.store:migrations")
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -60,7 +60,9 @@ people = Table(
     _key("id"),
     _link("org_id", "orgs"),
     _required("name", Key),
+    _required("is_admin", Boolean),
     _required("created_at", Time),
+    Column("removed_at", Time),
     Index("people_by_name", "org_id", "name", unique=True),
 )
 
@@ -80,8 +82,30 @@ projects = Table(
     _link("org_id", "orgs"),
     _required("name", Key),
     _required("last_seq", BigInteger),
+    _required("is_public", Boolean),
     _required("created_at", Time),
     Index("projects_by_name", "org_id", "name", unique=True),
+)
+
+# An admin needs none.
+memberships = Table(
+    "memberships",
+    metadata,
+    _link("project_id", "projects", primary_key=True),
+    _link("person_id", "people", primary_key=True),
+)
+
+invites = Table(
+    "invites",
+    metadata,
+    _key("hash"),
+    _link("project_id", "projects"),
+    _required("is_admin", Boolean),
+    # Whom it is for, if it adds a machine of theirs. Once it is used, who used it.
+    _link("person_id", "people", nullable=True),
+    _required("created_at", Time),
+    _required("expires_at", Time),
+    Column("used_at", Time),
 )
 
 repos = Table(
@@ -443,6 +467,8 @@ conflicts = Table(
     _key("second"),
     _key("kind"),
     _required("project_id", Key),
+    # The one that reported it last.
+    _required("machine_id", Key),
     _required("files", Text),
     # For a failed check, the end of what it printed.
     Column("output", Text),
@@ -455,14 +481,39 @@ conflicts = Table(
     _required("created_at", Time),
 )
 
-# Each repo's last check: what it found besides conflicts, and the last request that it answered.
+# Each machine's last check of a repo: what it found besides conflicts, and the last request that it answered.
 checks = Table(
     "checks",
     metadata,
     _link("repo_id", "repos", primary_key=True),
+    _key("machine_id"),
     _required("project_id", Key),
     _required("answered", BigInteger),
+    # Since when it has been asked for another, and not been heard from.
+    Column("asked_at", Time),
     _required("report", Text),
+)
+
+# Bytes too many for one request, in base64.
+parcels = Table(
+    "parcels",
+    metadata,
+    _key("project_id"),
+    _key("id"),
+    Column("part", Integer, primary_key=True),
+    _required("data", Text),
+    _required("created_at", Time),
+)
+
+# Each workspace's latest snapshot, for the repo's other machines.
+shares = Table(
+    "shares",
+    metadata,
+    _link("agent_id", "agents", primary_key=True),
+    _required("project_id", Key),
+    _required("seq", BigInteger),
+    Column("parcel_id", Key),
+    _required("description", Text),
 )
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from beespace.hub.store.database import Database
+from beespace.hub.store.database import POSTGRES_OPTIONS, Database
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,9 @@ class Wakeups:
         url = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)
         while True:
             try:
-                async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
+                async with await psycopg.AsyncConnection.connect(
+                    url, autocommit=True, **POSTGRES_OPTIONS
+                ) as connection:
                     await connection.execute(f"LISTEN {_CHANNEL}")
                     self.wake_all()  # Anything may have happened while nobody listened.
                     async for notice in connection.notifies():

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Invalid, Refused
-from beespace.hub import agents, projects, retirement
+from beespace.hub import agents, projects, retirement, tokens
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY
 from beespace.hub.fields import Body, Name, Role, shaped
@@ -159,6 +159,7 @@ def remove(call: Call, request: One) -> retirement.Retired:
         raise Refused(
             f"Task {task.id} is {task.state}. Cancel it first: beespace task cancel {task.id}", code="running"
         )
+    tokens.check_say_over(call, task.machine_id, f"remove task {task.id}")
     call.change(task_logs.delete().filter_by(project_id=call.project_id, task_id=task.id))
     record.change(call, task, diff=None)
     call.emit("task_changed", task.issue_id, task=task.id, state="removed")
@@ -173,7 +174,7 @@ class Coordinated(TypedDict):
     on: bool
 
 
-@operation("org.coordinate", PEOPLE, writes=True, in_project=False)
+@operation("org.coordinate", PEOPLE, writes=True, in_project=False, for_admins=True)
 def coordinate(call: Call, request: Coordination) -> Coordinated:
     """Say whether the org's tasks get the hive tools and hooks, from their next turn on."""
     if request.on is not None:
@@ -213,6 +214,7 @@ def _claim(call: Call, text: str) -> str:
 
 
 def _stop(call: Call, task: Row, state: record.State) -> Row:
+    tokens.check_say_over(call, task.machine_id, f"stop task {task.id}")
     reason = f"{call.actor} {state} it."
     if task.state != "running":
         return record.move(call, task, state, reason=reason, cause="person")

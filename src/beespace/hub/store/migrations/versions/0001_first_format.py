@@ -39,11 +39,12 @@ def upgrade() -> None:
         sa.Column("settled_at", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("agent_id", "seq", name=op.f("pk_deliveries")),
     )
-    op.create_index("deliveries_by_message", "deliveries", ["project_id", "seq"])
+    op.create_index("deliveries_by_message", "deliveries", ["project_id", "seq"], unique=False)
     op.create_index(
         "deliveries_inbox",
         "deliveries",
         ["agent_id", "seq"],
+        unique=False,
         sqlite_where=sa.text("settled_at IS NULL"),
         postgresql_where=sa.text("settled_at IS NULL"),
     )
@@ -51,6 +52,7 @@ def upgrade() -> None:
         "deliveries_news",
         "deliveries",
         ["agent_id", "seq"],
+        unique=False,
         sqlite_where=sa.text("delivered_at IS NULL"),
         postgresql_where=sa.text("delivered_at IS NULL"),
     )
@@ -58,6 +60,7 @@ def upgrade() -> None:
         "deliveries_owed",
         "deliveries",
         ["project_id", "seq", "issue_id", "agent_id"],
+        unique=False,
         sqlite_where=sa.text("settled_at IS NULL AND requires_ack"),
         postgresql_where=sa.text("settled_at IS NULL AND requires_ack"),
     )
@@ -65,6 +68,7 @@ def upgrade() -> None:
         "deliveries_unread",
         "deliveries",
         ["project_id", "issue_id"],
+        unique=False,
         sqlite_where=sa.text("read_at IS NULL AND issue_id IS NOT NULL"),
         postgresql_where=sa.text("read_at IS NULL AND issue_id IS NOT NULL"),
     )
@@ -77,7 +81,9 @@ def upgrade() -> None:
         sa.Column("any_child", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("project_id", "issue_id", "depends_on_id", "type", name=op.f("pk_dependencies")),
     )
-    op.create_index("dependencies_by_target", "dependencies", ["project_id", "depends_on_id", "type", "issue_id"])
+    op.create_index(
+        "dependencies_by_target", "dependencies", ["project_id", "depends_on_id", "type", "issue_id"], unique=False
+    )
     op.create_table(
         "events",
         sa.Column("project_id", Key, nullable=False),
@@ -93,6 +99,7 @@ def upgrade() -> None:
         "events_by_issue",
         "events",
         ["project_id", "issue_id", "seq"],
+        unique=False,
         sqlite_where=sa.text("issue_id IS NOT NULL"),
         postgresql_where=sa.text("issue_id IS NOT NULL"),
     )
@@ -126,14 +133,16 @@ def upgrade() -> None:
         "messages_by_issue",
         "messages",
         ["project_id", "issue_id", "seq"],
+        unique=False,
         sqlite_where=sa.text("issue_id IS NOT NULL"),
         postgresql_where=sa.text("issue_id IS NOT NULL"),
     )
-    op.create_index("messages_by_sender", "messages", ["sender_id", "seq"])
+    op.create_index("messages_by_sender", "messages", ["sender_id", "seq"], unique=False)
     op.create_index(
         "messages_by_thread",
         "messages",
         ["project_id", "thread", "seq"],
+        unique=False,
         sqlite_where=sa.text("thread IS NOT NULL"),
         postgresql_where=sa.text("thread IS NOT NULL"),
     )
@@ -145,6 +154,15 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_orgs")),
         sa.UniqueConstraint("name", name=op.f("uq_orgs_name")),
+    )
+    op.create_table(
+        "parcels",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("id", Key, nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
+        sa.Column("data", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "id", "part", name=op.f("pk_parcels")),
     )
     op.create_table(
         "policies",
@@ -165,7 +183,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_receipts")),
     )
-    op.create_index("receipts_by_age", "receipts", ["created_at"])
+    op.create_index("receipts_by_age", "receipts", ["created_at"], unique=False)
     op.create_table(
         "refused_edits",
         sa.Column("reservation_id", Key, nullable=False),
@@ -199,14 +217,16 @@ def upgrade() -> None:
         sa.Column("reply_seq", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", "target_id", name=op.f("pk_waits")),
     )
-    op.create_index("waits_by_project", "waits", ["project_id", "deadline"])
-    op.create_index("waits_by_target", "waits", ["target_id"])
+    op.create_index("waits_by_project", "waits", ["project_id", "deadline"], unique=False)
+    op.create_index("waits_by_target", "waits", ["target_id"], unique=False)
     op.create_table(
         "people",
         sa.Column("id", Key, nullable=False),
         sa.Column("org_id", Key, nullable=False),
         sa.Column("name", Key, nullable=False),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("removed_at", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("fk_people_org_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_people")),
     )
@@ -217,6 +237,7 @@ def upgrade() -> None:
         sa.Column("org_id", Key, nullable=False),
         sa.Column("name", Key, nullable=False),
         sa.Column("last_seq", sa.BigInteger(), nullable=False),
+        sa.Column("is_public", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["org_id"], ["orgs.id"], name=op.f("fk_projects_org_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
@@ -234,6 +255,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("org_id", "name", name=op.f("pk_skills")),
     )
     op.create_table(
+        "invites",
+        sa.Column("hash", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
+        sa.Column("person_id", Key, nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("used_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_invites_person_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_invites_project_id")),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_invites")),
+    )
+    op.create_table(
         "machines",
         sa.Column("id", Key, nullable=False),
         sa.Column("person_id", Key, nullable=False),
@@ -241,6 +275,14 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_machines_person_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_machines")),
+    )
+    op.create_table(
+        "memberships",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("person_id", Key, nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name=op.f("fk_memberships_person_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_memberships_project_id")),
+        sa.PrimaryKeyConstraint("project_id", "person_id", name=op.f("pk_memberships")),
     )
     op.create_table(
         "repos",
@@ -292,11 +334,13 @@ def upgrade() -> None:
     op.create_table(
         "checks",
         sa.Column("repo_id", Key, nullable=False),
+        sa.Column("machine_id", Key, nullable=False),
         sa.Column("project_id", Key, nullable=False),
         sa.Column("answered", sa.BigInteger(), nullable=False),
+        sa.Column("asked_at", sa.BigInteger(), nullable=True),
         sa.Column("report", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["repo_id"], ["repos.id"], name=op.f("fk_checks_repo_id")),
-        sa.PrimaryKeyConstraint("repo_id", name=op.f("pk_checks")),
+        sa.PrimaryKeyConstraint("repo_id", "machine_id", name=op.f("pk_checks")),
     )
     op.create_table(
         "conflicts",
@@ -305,6 +349,7 @@ def upgrade() -> None:
         sa.Column("second", Key, nullable=False),
         sa.Column("kind", Key, nullable=False),
         sa.Column("project_id", Key, nullable=False),
+        sa.Column("machine_id", Key, nullable=False),
         sa.Column("files", sa.Text(), nullable=False),
         sa.Column("output", sa.Text(), nullable=True),
         sa.Column("told", sa.Text(), nullable=False),
@@ -342,7 +387,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_id", "id", name=op.f("pk_issues")),
     )
     op.create_index(
-        "issues_by_rank", "issues", ["project_id", "status", "priority", sa.literal_column("created_at DESC"), "id"]
+        "issues_by_rank",
+        "issues",
+        ["project_id", "status", "priority", sa.literal_column("created_at DESC"), "id"],
+        unique=False,
     )
     op.create_table(
         "relayed_comments",
@@ -366,7 +414,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_claims_agent_id")),
         sa.PrimaryKeyConstraint("project_id", "issue_id", "agent_id", name=op.f("pk_claims")),
     )
-    op.create_index("claims_by_agent", "claims", ["agent_id"])
+    op.create_index("claims_by_agent", "claims", ["agent_id"], unique=False)
     op.create_index(
         "claims_one_winner",
         "claims",
@@ -403,7 +451,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_escalations_agent_id")),
         sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_escalations")),
     )
-    op.create_index("escalations_by_status", "escalations", ["project_id", "status", "seq"])
+    op.create_index("escalations_by_status", "escalations", ["project_id", "status", "seq"], unique=False)
     op.create_table(
         "landings",
         sa.Column("project_id", Key, nullable=False),
@@ -427,7 +475,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_landings_agent_id")),
         sa.PrimaryKeyConstraint("project_id", "seq", name=op.f("pk_landings")),
     )
-    op.create_index("landings_by_state", "landings", ["project_id", "state"])
+    op.create_index("landings_by_state", "landings", ["project_id", "state"], unique=False)
     op.create_table(
         "reservations",
         sa.Column("id", Key, nullable=False),
@@ -446,15 +494,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_reservations")),
     )
     op.create_index("reservations_by_agent", "reservations", ["agent_id", "scope"], unique=True)
-    op.create_index("reservations_by_expiry", "reservations", ["project_id", "expires_at"])
+    op.create_index("reservations_by_expiry", "reservations", ["project_id", "expires_at"], unique=False)
     op.create_index(
         "reservations_by_issue",
         "reservations",
         ["project_id", "issue_id"],
+        unique=False,
         sqlite_where=sa.text("issue_id IS NOT NULL"),
         postgresql_where=sa.text("issue_id IS NOT NULL"),
     )
-    op.create_index("reservations_by_stem", "reservations", ["space", "stem"])
+    op.create_index("reservations_by_stem", "reservations", ["space", "stem"], unique=False)
     op.create_table(
         "sessions",
         sa.Column("agent_id", Key, nullable=False),
@@ -474,7 +523,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_sessions_agent_id")),
         sa.PrimaryKeyConstraint("agent_id", "id", name=op.f("pk_sessions")),
     )
-    op.create_index("sessions_by_project", "sessions", ["project_id"])
+    op.create_index("sessions_by_project", "sessions", ["project_id"], unique=False)
+    op.create_table(
+        "shares",
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("seq", sa.BigInteger(), nullable=False),
+        sa.Column("parcel_id", Key, nullable=True),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_shares_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", name=op.f("pk_shares")),
+    )
     op.create_table(
         "tasks",
         sa.Column("project_id", Key, nullable=False),
@@ -537,4 +596,4 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_touches_agent_id")),
         sa.PrimaryKeyConstraint("agent_id", "path", name=op.f("pk_touches")),
     )
-    op.create_index("touches_by_project", "touches", ["project_id"])
+    op.create_index("touches_by_project", "touches", ["project_id"], unique=False)

@@ -1,0 +1,123 @@
+"""Snapshots between machines. They travel through the hub as thin packs, on top of what the origin has."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from beespace.client import credentials, git, parcels, project_file, teams
+from beespace.client.connection import Connection
+from beespace.client.credentials import Agent
+from beespace.conflicts import branches
+from beespace.errors import BeespaceError, NotFound, Sandboxed, TooLarge, Unavailable
+from beespace.snapshots import sharing
+from beespace.snapshots.catalogue import Snapshot
+from beespace.snapshots.store import Store, output_of
+
+MOST_BYTES = 40_000_000
+_PREFIX = "refs/peers/"
+
+Share = dict[str, Any]
+
+
+class Peer(NamedTuple):
+    """A workspace on another machine."""
+
+    agent_id: str
+    alias: str
+    # Its last that could be had, and why that is not its present state.
+    snapshot: Snapshot | None
+    problem: str | None
+
+
+def send(hub: Connection, store: Store, source: Agent, base: str, agent_id: str, state: Snapshot | str) -> None:
+    """Share a snapshot, or why there is none. Call this with the store in use."""
+    try:
+        said: dict[str, Any] = (
+            {"problem": state[:1000]}
+            if isinstance(state, str)
+            else {"snapshot": _pack(hub, store, source.root, base, state)}
+        )
+    except (TooLarge, git.GitError) as error:
+        said = {"problem": error.message[:1000]}
+    hub.call("share.put", agent_id=agent_id, **said)
+
+
+def gather(hub: Connection, store: Store, source: Agent, base: str) -> list[Peer]:
+    """The repo's workspaces on other machines, brought into the store. Call this with the store in use."""
+    shares = [
+        each for each in hub.call("share.list", repo_id=store.repo_id) if not (each["is_own"] or each["is_retired"])
+    ]
+    found, held = [_receive(hub, store, source.root, base, share) for share in shares], store.refs(_PREFIX)
+    store.delete_refs([ref for ref in held if ref.removeprefix(_PREFIX) not in {peer.agent_id for peer in found}])
+    return found
+
+
+def held(store: Store) -> list[Snapshot]:
+    """Those that `gather` last brought, for trying rather than showing."""
+    shape = "--format=%(refname:lstrip=2)%00%(objectname)%00%(tree)%00%(parent)%00%(committerdate:unix)"
+    lines = (line.split("\0") for line in store.git("for-each-ref", shape, _PREFIX).splitlines())
+    return [
+        Snapshot(key, int(time) * 10**6, commit, tree, parents.split(), "another machine's", None, 0, 0, {}, False)
+        for key, commit, tree, parents, time in lines
+    ]
+
+
+def named(here: Agent, alias: str) -> Snapshot | None:
+    """The last snapshot that was shared under an alias, by an agent of this repo that may have retired since."""
+    if not teams.of(here.project_id):
+        return None
+    hub, store, source = credentials.as_machine(here.project_id), Store(here.repo_id), here.at_source()
+    shares = [each for each in hub.call("share.list", repo_id=here.repo_id) if not each["is_own"]]
+    if (share := next((each for each in shares if each["alias"].lower() == alias.lower()), None)) is None:
+        return None
+    store.create(like=source.root)
+    with store.in_use():
+        peer = _receive(hub, store, source.root, project_file.load(source).base, share)
+    if peer.snapshot is None:
+        raise NotFound(f"{alias}'s work can't be had here: {peer.problem}", code="unshared")
+    return peer.snapshot
+
+
+def _pack(hub: Connection, store: Store, root: Path, base: str, snapshot: Snapshot) -> dict[str, Any]:
+    shared = sharing.filtered(store, snapshot)
+    origin = f"refs/remotes/origin/{base}"
+    needs = git.ask(root, "rev-parse", "--verify", "--quiet", origin) if shared.head else None
+    if needs:
+        store.bring(root, needs, "refs/imported/shared-base")
+        needs = store.run("merge-base", needs, shared.commit).stdout.decode().strip() or None
+    wanted = f"{shared.commit}\n" + f"^{needs}\n" * bool(needs)
+    pack = store.run("pack-objects", "--revs", "--thin", "--stdout", stdin=wanted.encode())
+    output_of(pack)
+    if len(pack.stdout) > MOST_BYTES:
+        raise TooLarge(f"it has over {MOST_BYTES:,} bytes that origin/{base} lacks, which is too much to share")
+    parcel_id, parts = parcels.send(hub, pack.stdout)
+    return {
+        **{name: getattr(shared, name) for name in ("commit", "taken_at", "branch", "files", "lines", "is_unsettled")},
+        "omitted": {sharing.printable(path): why for path, why in list(shared.omitted.items())[:200]},
+        "needs": needs,
+        "parcel_id": parcel_id,
+        "parts": parts,
+    }
+
+
+def _receive(hub: Connection, store: Store, root: Path, base: str, share: Share) -> Peer:
+    if (facts := share["snapshot"]) is None:
+        return Peer(share["agent_id"], share["alias"], None, share["problem"])
+    ref, commit = _PREFIX + share["agent_id"], facts["commit"]
+    try:
+        if store.refs(ref).get(ref) != commit:
+            if (needs := facts["needs"]) and not store.has(needs):
+                branches.fetch(store, root, base)
+                if not store.has(needs):
+                    raise git.GitError(f"it builds on {needs[:10]}, which the origin's {base} no longer has")
+            pack = parcels.fetch(hub, facts["parcel_id"], facts["parts"])
+            output_of(store.run("unpack-objects", "-q", stdin=pack))
+            store.git("rev-list", "--objects", "--quiet", "--end-of-options", commit, *[f"^{needs}"] * bool(needs))
+            store.git("update-ref", "--", ref, commit)
+        tree, *parents = store.git("rev-parse", f"{ref}^{{tree}}", f"{ref}^@").split()
+    except (Unavailable, Sandboxed):
+        raise
+    except BeespaceError as error:
+        return Peer(share["agent_id"], share["alias"], None, error.message)
+    notes = {name: facts[name] for name in ("branch", "files", "lines", "omitted", "is_unsettled")}
+    snapshot = Snapshot(share["agent_id"], facts["taken_at"], commit, tree, parents, share["alias"], **notes)
+    return Peer(share["agent_id"], share["alias"], snapshot, share["problem"])

@@ -1,0 +1,1 @@
+"""Conflicts, as workers find them."""

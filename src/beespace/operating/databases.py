@@ -1,0 +1,62 @@
+"""Which database a command means."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import click
+
+from beespace import home, settings
+from beespace.client import background
+from beespace.errors import NotFound
+from beespace.hub.call import Tuning
+from beespace.hub.store.database import Database, sqlite_url
+
+option = click.option(
+    "--database",
+    "url",
+    metavar="URL",
+    envvar="BEESPACE_DATABASE",
+    help="postgresql://… or sqlite:///…, also as BEESPACE_DATABASE. Default: team.db in the Beespace home.",
+)
+
+
+def own() -> str:
+    """That of the user's own hub."""
+    return settings.load().database or _in_home("hub.db")
+
+
+def served(url: str | None) -> str:
+    return url or _in_home("team.db")
+
+
+def has_served() -> bool:
+    return home.path("team.db").exists()
+
+
+def tuning(requests_per_minute: int = 0) -> Tuning:
+    chosen = settings.load()
+    return Tuning(
+        chosen.keep_events, chosen.grace_seconds, chosen.stale_hours, chosen.keep_snapshot_days, requests_per_minute
+    )
+
+
+@contextmanager
+def opened(url: str, *, must_exist: bool = False) -> Iterator[Database]:
+    with closing(Database(url)) as database:
+        if must_exist and database.file and not database.file.exists():
+            raise NotFound(f"There is no database at {database.file}. Name one with --database.", code="no_database")
+        yield database
+
+
+@contextmanager
+def own_hub_stopped() -> Iterator[None]:
+    """Commands that need it wait meanwhile."""
+    with home.locked("start"):
+        if running := background.find():
+            background.end(running)
+        yield
+
+
+def _in_home(name: str) -> str:
+    home.folder().mkdir(0o700, parents=True, exist_ok=True)
+    return sqlite_url(home.path(name))
