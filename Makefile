@@ -20,6 +20,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
+	benchmarks/install-beadhub
+	.ci/install-bd
+	.ci/postgres $(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.conflicts
 	$(BIN)/python -m benchmarks.dashboard
 

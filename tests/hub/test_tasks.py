@@ -1,11 +1,7 @@
 import pytest
-import sqlalchemy as sa
 
 from beespace import protocol
 from beespace.errors import Forbidden, Refused
-from beespace.hub import tokens
-from beespace.hub.call import Kind
-from beespace.hub.store import schema
 from beespace.hub.tasks import output, turns
 from tests.support import record
 from tests.support.hubs import Client
@@ -105,7 +101,7 @@ def test_only_a_question_wakes_a_finished_task_and_not_for_ever(project, alice):
     assert assign(project) == []
 
 
-def test_only_the_machines_owner_starts_a_task(hub, project, alice):
+def test_only_the_machines_owner_starts_a_task(project, alice):
     task, agent = launch(project)
     for caller in (alice, agent, project.machine):
         with pytest.raises(Forbidden):
@@ -114,14 +110,8 @@ def test_only_the_machines_owner_starts_a_task(hub, project, alice):
         agent("task.logs", id=task["id"])
 
     finish(project, task, "error")
-    token = protocol.new_token()
-    with hub.hub.database.writing() as db:
-        org_id = tokens.identify(db, protocol.token_hash(project.person.token)).org_id
-        db.execute(sa.insert(schema.people), {"id": token, "org_id": org_id, "name": "other", "created_at": 0})
-        row = {"hash": protocol.token_hash(token), "kind": Kind.PERSON, "person_id": token, "created_at": 0}
-        db.execute(sa.insert(schema.tokens), row)
     with pytest.raises(Forbidden, match="owns a machine"):
-        Client(hub, token, project_id=project.id)("task.resume", id=task["id"])
+        project.member(project.invite(admin=True)).person("task.resume", id=task["id"])
 
 
 def test_a_log_keeps_its_end(project, monkeypatch):

@@ -61,7 +61,7 @@ def _series(store: Store, tree: str, folder: str, prefix: str) -> dict[Number, d
     if any(len(titles) > 1 for titles in series.values()):
         return None
     # One name such as s3_client.py makes no sequence.
-    is_mostly = len(series) > bool(prefix) and 2 * len(numbered) >= len(names)
+    is_mostly = len(series) > (prefix.isalpha() and prefix != "v") and 2 * len(numbered) >= len(names)
     return series if is_mostly or _NUMBERED_BY_NATURE.search(folder) else None
 
 

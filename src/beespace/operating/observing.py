@@ -3,6 +3,7 @@
 import hmac
 import json
 import logging
+import re
 import time
 from datetime import UTC, datetime
 
@@ -28,8 +29,9 @@ class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": moment, "level": record.levelname.lower(), "message": record.getMessage()}
-        trace = {"trace": self.formatException(record.exc_info)} if record.exc_info else {}
-        return json.dumps(entry | getattr(record, "facts", {}) | trace)
+        if record.exc_info:  # PostgreSQL quotes the row that it refused.
+            entry["trace"] = re.sub(r"(?m)^DETAIL:.*", "", self.formatException(record.exc_info))
+        return json.dumps(entry | getattr(record, "facts", {}))
 
 
 class Observed:

@@ -29,8 +29,7 @@ def source_of(ticket: Ticket) -> Path:
 
 def make(task_id: str, branch: str, ticket: Ticket) -> None:
     """In a draft folder, so that a crash leaves either all of it or none, and git never runs in a pod's."""
-    if (final := folder(task_id, ticket)).exists():
-        return
+    final = folder(task_id, ticket)
     source, base, store = source_of(ticket), ticket.source.base, Store(ticket.source.repo_id)
     history, draft = store.history(), home.path("tasks", f"{task_id}.new").resolve()
     store.create(like=source)

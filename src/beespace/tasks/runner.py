@@ -140,8 +140,10 @@ class Runner:
 
     def _provision(self, ticket: Ticket) -> Agent:
         task = self._task
-        clones.make(task["id"], task["branch"], ticket)
         work = clones.folder(task["id"], ticket) / "work"
+        if not work.parent.exists():
+            self._close_quarters()
+            clones.make(task["id"], task["branch"], ticket)
         agent = credentials.load(task["workspace_id"]) or ticket.source._replace(
             id=task["workspace_id"],
             alias=task["branch"],

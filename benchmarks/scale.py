@@ -1,0 +1,109 @@
+"""Many agents, much data and a long run, on SQLite: `python -m benchmarks.scale [crowd|data|soak]`."""
+
+import asyncio
+import itertools
+import random
+import resource
+import sqlite3
+import statistics
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import uvloop
+
+from benchmarks.subjects import rate, running
+from benchmarks.throughput import CLIENTS, rates
+
+
+async def crowd(agents=1000, per_second=200, seconds=20):
+    """Each agent waits for a reply that never comes, and asks again whenever the hub lets go, as our client does."""
+    async with running("sqlite") as hub:
+        await hub.prepare(agents + 1, 0)
+        process, chance, delays = psutil.Process(hub.replica.process.pid), random.Random(0), []
+
+        async def wait(token, wait_id):
+            while True:
+                await hub.call(token, "chat.wait", wait_id=wait_id)
+
+        async def send(due):
+            await hub.send(chance.randrange(agents), chance.randrange(agents))
+            delays.append(time.perf_counter() - due)  # From when it was due, so that a stall hides nothing.
+
+        waiters = []
+        for token in hub.tokens[:agents]:
+            listening = await hub.call(token, "chat.listen", to=[f"a{agents}"], wait_seconds=300)
+            waiters.append(asyncio.create_task(wait(token, listening["wait_id"])))
+        while len(process.net_connections()) < agents:
+            await asyncio.sleep(0.1)
+        started, sends = time.perf_counter(), []
+        for due in (started + number / per_second for number in range(per_second * seconds)):
+            await asyncio.sleep(due - time.perf_counter())
+            sends.append(asyncio.create_task(send(due)))
+        await asyncio.gather(*sends)
+        assert not any(waiter.done() for waiter in waiters)
+        p50, p99 = (1000 * statistics.quantiles(delays, n=100)[at] for at in (49, 98))
+        print(f"{agents:,} agents waiting, {per_second} sends a second")
+        print(
+            f"  p50 {p50:.1f} ms, p99 {p99:.1f} ms (target 50), {process.memory_info().rss / 1e6:.0f} MB (target 250)"
+        )
+        for waiter in waiters:
+            waiter.cancel()
+
+
+async def data():
+    found = []
+    for issues in (10_000, 100_000):
+        async with running("sqlite") as hub:
+            await hub.prepare(CLIENTS + 100, issues)
+            for agent, token in enumerate(hub.tokens[CLIENTS:]):
+                scopes = [f"src/part{agent}/{number}/**" for number in range(issues // 1000)]
+                await hub.call(token, "reservation.take", scopes=scopes)
+            for number in range(1000):
+                await hub.send(number % CLIENTS, (number + 1) % CLIENTS)
+            _multiply_mail(hub.replica.database.removeprefix("sqlite:///"), issues // 100)
+            found.append({"import": 1 / hub.import_seconds} | await rates(hub, issues=10_000))
+    print("From 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
+    for deed, before in found[0].items():
+        after, target = found[1][deed], 12 if deed == "import" else 1.5
+        figures = f"{1 / before:.1f} s, {1 / after:.1f} s" if deed == "import" else f"{before:.0f}/s, {after:.0f}/s"
+        print(f"  {deed.replace('_', ' '):<22}{figures:<20}{before / after:.2f} times as slow (target {target})")
+
+
+async def soak(operations=100_000):
+    async with running("sqlite") as hub:
+        await hub.prepare(CLIENTS, operations // 5 + 1000)
+        process, free = psutil.Process(hub.replica.process.pid), itertools.count()
+
+        async def five(client):
+            await hub.send(client, (client + 1) % CLIENTS)
+            await hub.call(hub.tokens[client], "mail.open")
+            await hub.reserve_and_release(client)
+            await hub.claim(client, next(free))
+
+        print(f"{operations:,} mixed operations")
+        for fifth in range(1, 6):
+            await rate(five, CLIENTS, 600, operations // 25)
+            figures = f"{process.memory_info().rss / 1e6:.1f} MB, {process.num_fds()} descriptors"
+            print(f"  After {fifth * operations // 5:>7,}: {figures}", flush=True)
+
+
+def _multiply_mail(file, times):
+    """Copy what was really sent, which is far quicker than sending it all."""
+    with closing(sqlite3.connect(file, timeout=30)) as db, db:
+        (last,) = db.execute("SELECT last_seq FROM projects").fetchone()
+        for table in ("messages", "deliveries"):
+            names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]
+            shifted = ", ".join("seq + :shift" if name == "seq" else f'"{name}"' for name in names)
+            db.execute(f"CREATE TEMP TABLE sent_{table} AS SELECT * FROM {table}")
+            copies = ({"shift": copy * last} for copy in range(1, times))
+            db.executemany(f"INSERT INTO {table} SELECT {shifted} FROM sent_{table}", copies)
+        db.execute("UPDATE projects SET last_seq = ?", [last * times])
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    for part in (crowd, data, soak):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            uvloop.run(part())
