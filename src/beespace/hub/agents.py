@@ -13,6 +13,7 @@ from beespace.hub import messages, projects, tokens
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Alias, Line, Name, Path, Role, TokenHash
 from beespace.hub.operation import AGENTS, OWNERS, Nothing, Request, operation
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, claims
 
 DEFAULT_ROLE = "developer"
@@ -23,7 +24,7 @@ _NAMES = (
 
 _LIVE = sa.select(agents).where(agents.c.project_id == sa.bindparam("project"), agents.c.retired_at.is_(None))
 _ALL = _LIVE.order_by(agents.c.alias_key)
-_BY_ALIAS = _LIVE.where(agents.c.alias_key == sa.bindparam("alias"))
+_BY_ALIAS = Prepared(_LIVE.where(agents.c.alias_key == sa.bindparam("alias")))
 
 
 class Identity(projects.Joined):

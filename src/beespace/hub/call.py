@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from beespace.errors import Forbidden
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.writer import Transaction
 
 T = TypeVar("T")
 Row = sa.Row[*tuple[Any, ...]]
+Statement = sa.Executable | Prepared
 
 
 class Kind(StrEnum):
@@ -85,14 +87,20 @@ class Call:
             return self.caller.person_name
         return None if self.own_row is None else str(self.own_row.alias)
 
-    def rows(self, statement: sa.Executable, **parameters: Any) -> Sequence[Row]:
+    def rows(self, statement: Statement, **parameters: Any) -> Sequence[Row]:
+        if isinstance(statement, Prepared):
+            return statement.rows(self.db, parameters)
         return self.db.execute(statement, parameters).all()
 
-    def row(self, statement: sa.Executable, **parameters: Any) -> Row | None:
+    def row(self, statement: Statement, **parameters: Any) -> Row | None:
+        if isinstance(statement, Prepared):
+            return next(iter(statement.rows(self.db, parameters)), None)
         return self.db.execute(statement, parameters).first()
 
-    def change(self, statement: sa.Executable, **parameters: Any) -> int:
+    def change(self, statement: Statement, **parameters: Any) -> int:
         """Run a write, and count the rows that it touched."""
+        if isinstance(statement, Prepared):
+            return statement.change(self.db, parameters)
         return self.db.execute(statement, parameters).rowcount
 
     def emit(self, kind: str, issue_id: str | None = None, /, **payload: Any) -> int:

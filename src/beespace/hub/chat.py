@@ -112,7 +112,7 @@ def _give_up(call: Call, request: Wait) -> None:
         waits.end(call, found)
 
 
-@operation("chat.wait", AGENTS, on_hang_up=_give_up)
+@operation("chat.wait", AGENTS, on_hang_up=_give_up, is_brief=lambda request: True)
 def wait(call: Call, request: Wait) -> Outcome:
     """Block until the reply, the deadline or an extension, for under a minute at a time. Hanging up ends the wait."""
     found = waits.find(call, request.wait_id)

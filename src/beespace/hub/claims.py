@@ -9,6 +9,7 @@ from beespace.errors import Refused
 from beespace.hub import messages, presence
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import iso, span
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, claims, issues
 
 _HELD = (
@@ -17,8 +18,8 @@ _HELD = (
     .where(claims.c.project_id == sa.bindparam("project"))
     .order_by(claims.c.reason.is_not(None), claims.c.created_at)
 )
-_HOLDERS = _HELD.where(claims.c.issue_id == sa.bindparam("issue"))
-_ADD = claims.insert()
+_HOLDERS = Prepared(_HELD.where(claims.c.issue_id == sa.bindparam("issue")))
+_ADD = Prepared(claims.insert())
 _OF_ISSUE = (claims.c.project_id == sa.bindparam("project")) & (claims.c.issue_id == sa.bindparam("issue"))
 _OF_HOLDER = _OF_ISSUE & (claims.c.agent_id == sa.bindparam("agent"))
 _END = claims.delete().where(_OF_ISSUE)

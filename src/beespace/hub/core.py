@@ -13,11 +13,12 @@ from pydantic_core import to_json
 
 from beespace import protocol
 from beespace.errors import Forbidden, Unavailable
-from beespace.hub import events, housekeeping, news, presence, receipts, tokens
+from beespace.hub import events, housekeeping, news, presence, tokens
 from beespace.hub.call import Call, Caller, Kind, Tuning
 from beespace.hub.clock import SECOND, Clock, system_clock
 from beespace.hub.operation import NotYet, Operation, Request
 from beespace.hub.pace import Pace
+from beespace.hub.store import receipts
 from beespace.hub.store.database import READERS, Database, check_revision
 from beespace.hub.store.wakeups import Wakeups
 from beespace.hub.store.writer import Transaction, Writer
@@ -99,16 +100,17 @@ class Hub:
             await self._read(caller, tokens.check_admin)
         request = operation.parse(arguments)
         if operation.writes:
-            return await self._write(caller, lambda call: _perform_write(call, operation, request, key))
+            key = key and receipts.digest(f"{caller.token_hash} {caller.project_id} {key}")
+            return await self._write(caller, lambda call: _perform_write(call, operation, request, key), key)
         try:
-            return await self._hold(caller, lambda call: operation.handler(call, request))
+            return await self._hold(caller, lambda call: operation.handler(call, request), operation.is_brief(request))
         except asyncio.CancelledError:
             if (give_up := operation.on_hang_up) and not self._closing:
                 self._write_aside(caller, lambda call: give_up(call, request))
             raise
 
     async def has_news(self, caller: Caller) -> bool:
-        return caller.kind is Kind.AGENT and await self._read(caller, news.is_waiting)
+        return caller.kind is Kind.AGENT and await self._read(caller, _had_news, is_brief=True)
 
     async def cursor(self, caller: Caller, after: int | None) -> int:
         """Where a stream starts."""
@@ -148,7 +150,7 @@ class Hub:
             except Exception:
                 log.exception("Housekeeping failed")
 
-    async def _hold(self, caller: Caller, look: Callable[[Call], Any]) -> Answer:
+    async def _hold(self, caller: Caller, look: Callable[[Call], Any], is_brief: bool) -> Answer:
         """Answer a read, holding it for as long as it says `NotYet`."""
 
         def attempt(call: Call) -> tuple[Answer, NotYet | None, bool]:
@@ -156,13 +158,13 @@ class Hub:
                 result, pending = look(call), None
             except NotYet as not_yet:
                 result, pending = not_yet.meanwhile, not_yet
-            return Answer(to_json(result), news.is_waiting(call)), pending, presence.is_stale(call)
+            return Answer(to_json(result), _had_news(call)), pending, presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
         with self._wakeups.subscribe(caller.agent_id or caller.project_id or "") as woken:
             while True:
                 woken.clear()
-                answer, pending, stale = await self._read(caller, attempt)
+                answer, pending, stale = await self._read(caller, attempt, is_brief)
                 if stale and caller.project_id:
                     self._write_aside(caller, presence.touch)
                 if pending is None or self._closing or self.clock() >= limit:
@@ -174,23 +176,25 @@ class Hub:
             transaction, caller, self.clock(), self.tuning, tokens.standing(transaction.db, caller, self.clock())
         )
 
-    def _write(self, caller: Caller, work: Callable[[Call], T]) -> asyncio.Future[T]:
+    def _write(self, caller: Caller, work: Callable[[Call], T], key: str | None = None) -> asyncio.Future[T]:
         return self._writer.submit(
-            caller.org_id, caller.project_id, lambda transaction: work(self._call(transaction, caller))
+            caller.org_id, caller.project_id, lambda transaction: work(self._call(transaction, caller)), key
         )
 
     def _write_aside(self, caller: Caller, work: Callable[[Call], object]) -> None:
         """A write that nobody waits for, and that may be lost."""
         self._write(caller, work).add_done_callback(lambda future: future.exception())
 
-    async def _read(self, caller: Caller, look: Callable[[Call], T]) -> T:
-        return await self._look(lambda db: look(self._call(Transaction(db), caller)))
+    async def _read(self, caller: Caller, look: Callable[[Call], T], is_brief: bool = False) -> T:
+        return await self._look(lambda db: look(self._call(Transaction(db), caller)), is_brief)
 
-    async def _look(self, look: Callable[[sa.Connection], T]) -> T:
+    async def _look(self, look: Callable[[sa.Connection], T], is_brief: bool = False) -> T:
         def run() -> T:
-            with self.database.reading() as db:
+            with self.database.glancing() if is_brief else self.database.reading() as db:
                 return look(db)
 
+        if is_brief and not self.database.is_postgres:
+            return run()  # Handing it to a thread would cost more than it does.
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
 
@@ -200,8 +204,17 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
 
     if presence.is_stale(call, acts=operation.handler not in (news.take, news.confirm)):
         presence.touch(call)
-    answer = receipts.once(call, key, operation.name + request.model_dump_json(), write) if key else write()
-    return Answer(answer, news.is_waiting(call))
+    if key and (kept := call.transaction.receipts):
+        answer = kept.once(key, operation.name + request.model_dump_json(), call.now, write)
+    else:
+        answer = write()
+    # Whatever brings an agent news also wakes it.
+    return Answer(answer, (_had_news(call) or call.caller.agent_id in call.transaction.woken) and news.is_waiting(call))
+
+
+def _had_news(call: Call) -> bool:
+    """As the call began."""
+    return call.own_row is not None and bool(call.own_row.has_news)
 
 
 async def _woken_within(woken: asyncio.Event, seconds: float) -> bool:

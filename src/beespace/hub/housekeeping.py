@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import coordinator, edits, escalations, events, members, receipts, reservations, shares, waits
+from beespace.hub import coordinator, edits, escalations, events, members, reservations, shares, waits
 from beespace.hub.call import Call, Row
+from beespace.hub.store import receipts
 from beespace.hub.store.schema import projects
 
 
@@ -18,7 +19,7 @@ def tidy(call: Call) -> None:
     escalations.expire(call)
     coordinator.follow_up(call)
     waits.forget_old(call)
-    receipts.forget_old(call)
+    receipts.forget_old(call.db, call.now)
     events.forget_old(call)
     edits.forget_old(call)
     shares.forget_old(call)

@@ -17,6 +17,7 @@ from beespace.hub.issues import ids
 from beespace.hub.messages import Category, Draft, Message, MessageId, MessageIds, Priority, State
 from beespace.hub.operation import AGENTS, MEMBERS, OWNERS, Request, operation
 from beespace.hub.store import schema
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import deliveries
 
 _NEED_ACK = ("HANDOFF", "BLOCKED")
@@ -84,6 +85,7 @@ class Inbox(Request):
 _NEWEST_FIRST = deliveries.c.seq.desc()
 _INBOX = messages.UNSETTLED.order_by(_NEWEST_FIRST).limit(sa.bindparam("limit"))
 _EVERYTHING = messages.RECEIVED.order_by(_NEWEST_FIRST).limit(sa.bindparam("limit"))
+_PLAIN_INBOX = Prepared(_INBOX)
 _IN_STATE = {
     "unread": deliveries.c.read_at.is_(None),
     "read": deliveries.c.read_at.is_not(None) & deliveries.c.acked_at.is_(None),
@@ -91,7 +93,7 @@ _IN_STATE = {
 }
 
 
-@operation("mail.list", AGENTS)
+@operation("mail.list", AGENTS, is_brief=lambda request: not (request.state or request.issue) and request.limit <= 50)
 def inbox(call: Call, request: Inbox) -> list[Message]:
     """What is unread or still needs acknowledging, newest first."""
     query = _EVERYTHING if request.all or request.state else _INBOX
@@ -99,7 +101,8 @@ def inbox(call: Call, request: Inbox) -> list[Message]:
         query = query.where(_IN_STATE[request.state])
     if request.issue:
         query = query.where(_stored.c.issue_id == (ids.lookup(call, request.issue) or request.issue))
-    return [messages.view(row) for row in call.rows(query, agent=call.agent.id, limit=request.limit)]
+    rows = call.rows(_PLAIN_INBOX if query is _INBOX else query, agent=call.agent.id, limit=request.limit)
+    return [messages.view(row) for row in rows]
 
 
 class Peek(Request):

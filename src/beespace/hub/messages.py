@@ -5,6 +5,7 @@ For each recipient a message goes queued → delivered → read → acked.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from typing_extensions import TypedDict
 from beespace.hub.call import Call, Kind, Row, batches
 from beespace.hub.clock import iso, iso_or_none
 from beespace.hub.fields import HUB_NAME, numbered
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import deliveries, messages
 
 Category = Literal["HANDOFF", "BLOCKED", "INFO", "DECISION"]
@@ -29,8 +31,21 @@ UNSETTLED = RECEIVED.where(deliveries.c.settled_at.is_(None))
 # Spelt as its index is, or SQLite would not use that.
 IS_OWED = sa.text("deliveries.settled_at IS NULL AND deliveries.requires_ack")
 
-_POST = messages.insert()
-_DELIVER = deliveries.insert()
+IS_NEWS = sa.and_(
+    deliveries.c.delivered_at.is_(None),
+    deliveries.c.leased_until <= sa.bindparam("now"),
+    deliveries.c.previewed_at.is_(None) | sa.bindparam("is_agent", type_=sa.Boolean),
+)
+OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c.seq.in_(
+    sa.bindparam("seqs", expanding=True)
+)
+
+_POST = Prepared(messages.insert())
+_DELIVER = Prepared(deliveries.insert())
+_SOME = Prepared(RECEIVED.where(deliveries.c.seq.in_(sa.bindparam("seqs", expanding=True))).order_by(messages.c.seq))
+_CHAT_FROM = Prepared(
+    UNSETTLED.where(messages.c.kind == "chat", messages.c.sender_id.in_(sa.bindparam("senders", expanding=True)))
+)
 
 
 MessageId = Annotated[str, numbered("m", "`beespace mail list` shows them")]
@@ -101,9 +116,9 @@ def post(
         "issue_id": draft.issue_id,
         "leased_until": 0,
     }
-    call.db.execute(
-        _DELIVER,
-        [
+    _DELIVER.change(
+        call.db,
+        *[
             {
                 **delivery,
                 "agent_id": agent_id,
@@ -131,35 +146,34 @@ def notify(
 
 
 def received(call: Call, seqs: Sequence[int]) -> list[Row]:
-    return [
-        row
-        for batch in batches(sorted(seqs))
-        for row in call.rows(RECEIVED.where(deliveries.c.seq.in_(batch)).order_by(messages.c.seq), agent=call.agent.id)
-    ]
+    return [row for batch in batches(sorted(seqs)) for row in call.rows(_SOME, agent=call.agent.id, seqs=batch)]
 
 
 def advance(call: Call, seqs: Sequence[int], to: State) -> None:
     """Move the caller's deliveries forward. None ever moves back."""
+    for batch in batches(list(seqs)):
+        call.change(_advancing(to, call.caller.onlooker), agent=call.agent.id, seqs=batch, now=call.now)
+
+
+@cache
+def _advancing(to: State, by_onlooker: bool) -> Prepared:
+    now = sa.bindparam("now", type_=sa.BigInteger)
 
     def stamp(name: str) -> dict[str, Any]:
-        return {name: sa.func.coalesce(deliveries.c[name], call.now)}
+        return {name: sa.func.coalesce(deliveries.c[name], now)}
 
-    values = stamp("previewed_at" if call.caller.onlooker else "delivered_at")
+    values = stamp("previewed_at" if by_onlooker else "delivered_at")
     if to == "read":
-        unless_required = sa.case((deliveries.c.requires_ack | deliveries.c.is_question, None), else_=call.now)
+        unless_required = sa.case((deliveries.c.requires_ack | deliveries.c.is_question, None), else_=now)
         values |= stamp("read_at") | {"settled_at": sa.func.coalesce(deliveries.c.settled_at, unless_required)}
     elif to == "acked":
         values |= stamp("read_at") | stamp("acked_at") | stamp("settled_at")
-    for batch in batches(seqs):
-        own = (deliveries.c.agent_id == call.agent.id) & deliveries.c.seq.in_(batch)
-        call.change(deliveries.update().where(own).values(values))
+    return Prepared(deliveries.update().where(OWN_DELIVERIES).values(values))
 
 
 def settle_chat(call: Call, sender_ids: Collection[str]) -> set[str]:
     """The caller writes to these agents, which settles their chat that it was shown. Returns who had asked."""
-    rows = call.rows(
-        UNSETTLED.where(messages.c.kind == "chat", messages.c.sender_id.in_(sender_ids)), agent=call.agent.id
-    )
+    rows = call.rows(_CHAT_FROM, agent=call.agent.id, senders=list(sender_ids))
     shown = [row for row in rows if was_shown(call, row)]
     advance(call, [row.seq for row in shown], "acked")
     return {row.sender_id for row in shown if row.is_question}
@@ -192,7 +206,7 @@ def view(row: Row) -> Message:
         "id": message_id(row.seq),
         "kind": row.kind,
         "from": row.sender,
-        "from_kind": Kind(row.sender_kind),
+        "from_kind": row.sender_kind,
         "to": row.audience,
         "thread": row.thread,
         "issue_id": row.issue_id,

@@ -17,6 +17,7 @@ from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND
 from beespace.hub.messages import Message, MessageIds
 from beespace.hub.operation import AGENTS, Request, operation
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import deliveries
 
 LEASE = 10 * SECOND
@@ -24,14 +25,9 @@ _MOST_AT_ONCE = 50
 # In characters. Codex cuts what a hook adds at about 10,000.
 _ROOM = 6000
 
-_FOR_AGENT = sa.select(deliveries.c.seq).where(
-    deliveries.c.agent_id == sa.bindparam("agent"),
-    deliveries.c.delivered_at.is_(None),
-    deliveries.c.leased_until <= sa.bindparam("now"),
-)
-_FOR_ONLOOKER = _FOR_AGENT.where(deliveries.c.previewed_at.is_(None))
-_ANY_FOR_AGENT = _FOR_AGENT.limit(1)
-_ANY_FOR_ONLOOKER = _FOR_ONLOOKER.limit(1)
+_WAITING = sa.select(deliveries.c.seq).where(deliveries.c.agent_id == sa.bindparam("agent"), messages.IS_NEWS)
+_ALL, _ANY = Prepared(_WAITING.order_by(deliveries.c.seq)), Prepared(_WAITING.limit(1))
+_LEASE = Prepared(deliveries.update().where(messages.OWN_DELIVERIES))
 
 
 class News(TypedDict):
@@ -50,8 +46,7 @@ def take(call: Call, request: Take) -> News:
     """The oldest messages not yet shown. Confirm them once they are."""
     if request.unless_hooked and presence.live_sessions(call, call.agent.id):
         return News(messages=[], more=0)
-    query = _FOR_ONLOOKER if call.caller.onlooker else _FOR_AGENT
-    seqs = [row.seq for row in call.rows(query.order_by(deliveries.c.seq), agent=call.agent.id, now=call.now)]
+    seqs = _waiting(call, _ALL)
     rows = helping(messages.received(call, seqs[:_MOST_AT_ONCE]))
     if rows and not call.caller.onlooker:
         lease(call, call.agent.id, [row.seq for row in rows])
@@ -75,12 +70,12 @@ def confirm(call: Call, request: Confirm) -> None:
 
 
 def lease(call: Call, agent_id: str, seqs: Sequence[int]) -> None:
-    own = (deliveries.c.agent_id == agent_id) & deliveries.c.seq.in_(seqs)
-    call.change(deliveries.update().where(own).values(leased_until=call.now + LEASE))
+    call.change(_LEASE, agent=agent_id, seqs=list(seqs), leased_until=call.now + LEASE)
 
 
 def is_waiting(call: Call) -> bool:
-    if call.own_row is None:
-        return False
-    query = _ANY_FOR_ONLOOKER if call.caller.onlooker else _ANY_FOR_AGENT
-    return call.row(query, agent=call.agent.id, now=call.now) is not None
+    return call.own_row is not None and bool(_waiting(call, _ANY))
+
+
+def _waiting(call: Call, query: Prepared) -> list[int]:
+    return [row.seq for row in call.rows(query, agent=call.agent.id, now=call.now, is_agent=not call.caller.onlooker)]

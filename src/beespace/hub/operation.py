@@ -47,6 +47,8 @@ class Operation:
     on_hang_up: Callable[[Call, Any], None] | None
     in_project: bool
     for_admins: bool
+    # For a read: whether a request takes only a few lookups by key, which need no consistent view.
+    is_brief: Callable[[Any], bool]
 
     def parse(self, arguments: Any) -> Request:
         _refuse_nul(arguments, "The request")
@@ -69,11 +71,21 @@ def operation(
     on_hang_up: Callable[[Call, Any], None] | None = None,
     in_project: bool = True,
     for_admins: bool = False,
+    is_brief: Callable[[Any], bool] = lambda request: False,
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler)
         OPERATIONS[name] = Operation(
-            name, handler, hints["request"], hints["return"], access, writes, on_hang_up, in_project, for_admins
+            name,
+            handler,
+            hints["request"],
+            hints["return"],
+            access,
+            writes,
+            on_hang_up,
+            in_project,
+            for_admins,
+            is_brief,
         )
         return handler
 

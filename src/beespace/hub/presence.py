@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from beespace.hub import messages, reservations
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import MINUTE, SECOND
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, sessions, tasks
 
 # Noting every request would turn each read into a write.
@@ -19,7 +20,7 @@ WORKING = ("working", "held")
 AWAY = {"paused": "paused", "rate_limited": "paused at a rate limit", "failed": "failed", "cancelled": "cancelled"}
 _OF_TASK = {"running": "active", "done": "finished", "failed": "gone", "cancelled": "gone"}
 
-_TOUCH = (
+_TOUCH = Prepared(
     agents.update()
     .where(agents.c.id == sa.bindparam("agent"))
     .values(last_seen_at=sa.bindparam("now"), abandons_at=None)

@@ -15,9 +15,10 @@ from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Name, Path, ProjectName, slug
 from beespace.hub.operation import OWNERS, PEOPLE, Nothing, Request, operation
 from beespace.hub.store import schema
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, metadata, orgs, projects, repos
 
-_USES_BD = sa.select(repos.c.uses_bd).where(repos.c.id == sa.bindparam("repo"))
+_USES_BD = Prepared(sa.select(repos.c.uses_bd).where(repos.c.id == sa.bindparam("repo")))
 
 
 class Repository(Request):
@@ -136,7 +137,7 @@ def delete(call: Call, request: Nothing) -> None:
 
 
 def uses_bd(call: Call, repo_id: str) -> bool:
-    return bool(call.db.scalar(_USES_BD, {"repo": repo_id}))
+    return any(row.uses_bd for row in call.rows(_USES_BD, repo=repo_id))
 
 
 def describe(call: Call, repo_id: str) -> Joined:

@@ -15,6 +15,7 @@ from beespace.hub.fields import Name, Reason
 from beespace.hub.issues import ids
 from beespace.hub.operation import AGENTS, ANYONE, Request, operation
 from beespace.hub.store import schema
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import reservations
 
 DEFAULT_TTL_SECONDS = 30 * 60
@@ -22,7 +23,10 @@ MAX_TTL_SECONDS = 7 * 24 * 3600
 _ENDED = "your session had ended"
 
 _HELD = sa.select(
-    reservations, *schema.agents.c["alias", "is_busy", "abandons_at"], schema.agents.c.path.label("workspace")
+    reservations,
+    *schema.agents.c["alias", "is_busy", "abandons_at"],
+    schema.agents.c.path.label("workspace"),
+    sa.select(schema.repos.c.name).filter_by(id=reservations.c.space).scalar_subquery().label("repo"),
 ).join(schema.agents)
 _NOW: sa.BindParameter[int] = sa.bindparam("now")
 # A busy holder may go long without a command, in one tool or with its laptop asleep. That costs it nothing.
@@ -31,18 +35,20 @@ _IS_IN_FORCE = ((reservations.c.expires_at > _NOW) | schema.agents.c.is_busy) & 
 )
 _IN_FORCE = _HELD.where(_IS_IN_FORCE)
 _IN_SPACE = _IN_FORCE.where(reservations.c.space == sa.bindparam("space"))
-_NEAR = sa.union_all(
-    _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
-    _IN_SPACE.where(reservations.c.stem >= sa.bindparam("stem"), reservations.c.stem < sa.bindparam("beyond")),
+_NEAR = Prepared(
+    sa.union_all(
+        _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
+        _IN_SPACE.where(reservations.c.stem >= sa.bindparam("stem"), reservations.c.stem < sa.bindparam("beyond")),
+    )
 )
 _OWN = _HELD.where(reservations.c.agent_id == sa.bindparam("agent"))
-_OWN_SCOPE = _OWN.where(reservations.c.scope == sa.bindparam("scope"))
+_OWN_SCOPE = Prepared(_OWN.where(reservations.c.scope == sa.bindparam("scope")))
 _FOR_ISSUE = _HELD.where(
     reservations.c.project_id == sa.bindparam("project"), reservations.c.issue_id == sa.bindparam("issue")
 )
-_ADD = reservations.insert()
-_REMOVE = reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True)))
-_RENEW = (
+_ADD = Prepared(reservations.insert())
+_REMOVE = Prepared(reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True))))
+_RENEW = Prepared(
     reservations.update()
     .where(reservations.c.agent_id == sa.bindparam("agent"), reservations.c.expires_at > sa.bindparam("after"))
     .values(expires_at=reservations.c.ttl + sa.bindparam("now"))
@@ -282,13 +288,12 @@ def _refusal(call: Call, clashes: list[tuple[str, Row]], asked: int) -> Refused:
 
 
 def _views(call: Call, rows: Sequence[Row]) -> list[Reservation]:
-    repos = projects.repo_names(call) if rows else {}
     return [
         Reservation(
             id=row.id,
             scope=row.scope,
             alias=row.alias,
-            repo=repos.get(row.space),
+            repo=row.repo,
             shared=row.shared,
             issue_id=row.issue_id,
             reason=row.reason,

@@ -11,9 +11,12 @@ from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY, SECOND
 from beespace.hub.fields import Name
 from beespace.hub.operation import AGENTS, OWNERS, Nothing, NotYet, Request, operation
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, deliveries, sessions, tasks
 
-_FIND = sa.select(sessions).where(sessions.c.agent_id == sa.bindparam("agent"), sessions.c.id == sa.bindparam("id"))
+_FIND = Prepared(
+    sa.select(sessions).where(sessions.c.agent_id == sa.bindparam("agent"), sessions.c.id == sa.bindparam("id"))
+)
 _WORTH_WAKING = (
     messages.RECEIVED.where(deliveries.c.delivered_at.is_(None), deliveries.c.seq > sa.bindparam("after"))
     .where(deliveries.c.wakes)

@@ -3,25 +3,29 @@
 import sqlalchemy as sa
 
 from beespace.errors import Forbidden, NotFound, Refused, Unauthorized
+from beespace.hub import messages
 from beespace.hub.call import Call, Caller, Kind, Row, new_id
 from beespace.hub.fields import slug
 from beespace.hub.operation import Operation
-from beespace.hub.store.schema import agents, invites, machines, memberships, orgs, people, projects, tokens
+from beespace.hub.store.prepared import Prepared
+from beespace.hub.store.schema import agents, deliveries, invites, machines, memberships, orgs, people, projects, tokens
 
 _IDENTIFY = (
     sa.select(tokens, people.c.org_id, people.c.name, agents.c.project_id)
     .select_from(tokens.join(people).outerjoin(agents, agents.c.id == tokens.c.agent_id))
     .where(tokens.c.hash == sa.bindparam("hash"))
 )
-_STANDING = (
-    sa.select(agents, tokens.c.revoked_at, tokens.c.expires_at)
+# Every answer says whether there is news, so it is asked along with this.
+_HAS_NEWS = sa.exists().where(deliveries.c.agent_id == agents.c.id, messages.IS_NEWS)
+_STANDING = Prepared(
+    sa.select(agents, tokens.c.revoked_at, tokens.c.expires_at, _HAS_NEWS.label("has_news"))
     .select_from(tokens.outerjoin(agents, agents.c.id == tokens.c.agent_id))
     .where(tokens.c.hash == sa.bindparam("hash"))
 )
 _IS_MEMBER = sa.exists().where(memberships.c.person_id == people.c.id, memberships.c.project_id == projects.c.id)
 _IN_REACH = sa.select(projects.c.id).join(people, people.c.org_id == projects.c.org_id)
 _IN_REACH = _IN_REACH.where(people.c.id == sa.bindparam("person"), people.c.is_admin | _IS_MEMBER)
-_REACHES = _IN_REACH.where(projects.c.id == sa.bindparam("project"))
+_REACHES = Prepared(_IN_REACH.where(projects.c.id == sa.bindparam("project")))
 
 
 def unknown_token() -> Unauthorized:
@@ -63,7 +67,8 @@ def standing(db: sa.Connection, caller: Caller, now: int) -> Row | None:
         raise _not_public()
     if caller.kind in (Kind.HUB, Kind.STRANGER, Kind.INVITE):
         return None
-    row = db.execute(_STANDING, {"hash": caller.token_hash}).first()
+    asking = {"hash": caller.token_hash, "now": now, "is_agent": not caller.onlooker}
+    row: Row | None = next(iter(_STANDING.rows(db, asking)), None)
     if row is not None and row.retired_at is not None:
         raise Unauthorized(f"{row.alias} was retired. Run `beespace init` here to join again.", code="retired")
     if row is None or (row.expires_at or now) < now:
@@ -73,13 +78,13 @@ def standing(db: sa.Connection, caller: Caller, now: int) -> Row | None:
         raise Unauthorized(f"This token was revoked. {advice} to get a new one.", code="revoked")
     if caller.kind is Kind.AGENT:
         return row
-    if caller.project_id and not db.scalar(_REACHES, {"person": caller.person_id, "project": caller.project_id}):
+    if caller.project_id and not _REACHES.rows(db, {"person": caller.person_id, "project": caller.project_id}):
         raise _out_of_reach()
     return None
 
 
 def check_project(db: sa.Connection, caller: Caller, project_id: str) -> None:
-    if "\0" in project_id or not db.scalar(_REACHES, {"person": caller.person_id, "project": project_id}):
+    if "\0" in project_id or not _REACHES.rows(db, {"person": caller.person_id, "project": project_id}):
         raise _out_of_reach()
 
 

@@ -8,19 +8,22 @@ import sqlalchemy as sa
 from beespace.hub import messages, news
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.clock import HOUR, MINUTE
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, waits
 
 LONGEST = 16 * MINUTE
 
 _waiter, _target = agents.alias("waiter"), agents.alias("target")
 _IS_OPEN = waits.c.reply_seq.is_(None) & (waits.c.deadline > sa.bindparam("now"))
-_FOR_TARGET = sa.select(waits).where(waits.c.target_id == sa.bindparam("target"), _IS_OPEN)
+_FOR_TARGET = Prepared(sa.select(waits).where(waits.c.target_id == sa.bindparam("target"), _IS_OPEN))
 _IN_PROJECT = (
     sa.select(waits, _waiter.c.alias.label("waiter"), _target.c.alias.label("target"))
     .join(_waiter, _waiter.c.id == waits.c.agent_id)
     .join(_target, _target.c.id == waits.c.target_id)
     .where(waits.c.project_id == sa.bindparam("project"), _IS_OPEN)
 )
+_FIND = Prepared(sa.select(waits).filter_by(id=sa.bindparam("wait"), agent_id=sa.bindparam("agent")))
+_UPDATE = Prepared(waits.update().filter_by(id=sa.bindparam("wait")))
 
 
 def begin(call: Call, target_ids: Collection[str], thread: str, duration: int) -> str:
@@ -34,7 +37,7 @@ def begin(call: Call, target_ids: Collection[str], thread: str, duration: int) -
 
 
 def find(call: Call, wait_id: str) -> Row | None:
-    return call.row(sa.select(waits).filter_by(id=wait_id, agent_id=call.agent.id))
+    return call.row(_FIND, wait=wait_id, agent=call.agent.id)
 
 
 def current(call: Call) -> Sequence[Row]:
@@ -103,5 +106,5 @@ def forget_old(call: Call) -> None:
 
 
 def _update(call: Call, wait: Row, **values: int) -> None:
-    call.change(waits.update().filter_by(id=wait.id).values(values))
+    call.change(_UPDATE, wait=wait.id, **values)
     call.wake(wait.agent_id)

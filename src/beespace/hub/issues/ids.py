@@ -10,6 +10,7 @@ from beespace.errors import NotFound, Refused
 from beespace.hub import projects
 from beespace.hub.call import Call
 from beespace.hub.issues.record import DELETED
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import issues, repos
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
@@ -17,7 +18,7 @@ _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _GROWTH = (163, 983, 5898)
 
 _IN_PROJECT = issues.c.project_id == sa.bindparam("project")
-_EXACT = sa.select(issues.c.status).where(_IN_PROJECT, issues.c.id == sa.bindparam("id"))
+_EXACT = Prepared(sa.select(issues.c.status).where(_IN_PROJECT, issues.c.id == sa.bindparam("id")))
 _CROWD = sa.select(sa.func.count()).select_from(
     sa.select(issues.c.id).where(_IN_PROJECT).limit(_GROWTH[-1] + 1).subquery()
 )

@@ -12,6 +12,7 @@ from beespace.hub.call import Call, batches
 from beespace.hub.clock import iso
 from beespace.hub.issues import changes, ids
 from beespace.hub.issues.record import DELETED, Issue, Lineage
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import dependencies, issues, labels
 from beespace.protocol import MAX_RECORD_BYTES
 
@@ -21,8 +22,11 @@ STORED = sa.select(*issues.c["id", "repo_id", "record", "lineage", "source", "re
     issues.c.project_id == sa.bindparam("project")
 )
 _LOAD = STORED.where(issues.c.id.in_(sa.bindparam("ids", expanding=True)))
+_LOAD_ONE = Prepared(_LOAD)
 _INSERT = issues.insert()
-_UPDATE = issues.update().where(issues.c.project_id == sa.bindparam("project"), issues.c.id == sa.bindparam("issue"))
+_UPDATE = Prepared(
+    issues.update().where(issues.c.project_id == sa.bindparam("project"), issues.c.id == sa.bindparam("issue"))
+)
 
 
 def load(call: Call, issue_ids: Iterable[str]) -> dict[str, Issue]:
@@ -30,7 +34,7 @@ def load(call: Call, issue_ids: Iterable[str]) -> dict[str, Issue]:
     return {
         row.id: Issue.from_row(row)
         for batch in batches(list(issue_ids))
-        for row in call.rows(_LOAD, project=call.project_id, ids=batch)
+        for row in call.rows(_LOAD_ONE if len(batch) == 1 else _LOAD, project=call.project_id, ids=batch)
     }
 
 
@@ -81,9 +85,9 @@ def is_set(value: Any) -> bool:
 def save(call: Call, updates: Sequence[Update], reason: str | None = None, *, announce_new: bool = True) -> None:
     added = [{"project_id": call.project_id, "id": new.id, **_row(new)} for old, new in updates if old is None]
     changed = [{"project": call.project_id, "issue": new.id, **_row(new)} for old, new in updates if old]
-    for statement, rows in ((_INSERT, added), (_UPDATE, changed)):
-        if rows:
-            call.db.execute(statement, rows)
+    if added:
+        call.db.execute(_INSERT, added)
+    _UPDATE.change(call.db, *changed)
     _index(call, updates)
     for old, new in updates:
         if old or announce_new:

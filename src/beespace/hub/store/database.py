@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from beespace.errors import Invalid, Refused, Unavailable
+from beespace.hub.store import prepared
 
 REVISION = "0002"
 READERS = 4
@@ -22,7 +24,9 @@ POSTGRES_OPTIONS: dict[str, Any] = {
     "keepalives_interval": 5,
     "keepalives_count": 4,
 }
+_SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 500}
 _MIGRATION_LOCK = 0xBEE5
+_BEGIN_WRITING = prepared.Prepared(sa.text("BEGIN IMMEDIATE"))
 _HAS_DOUBLED = sa.text(
     "SELECT pg_relation_size(oid) / 8192 > 2 * relpages FROM pg_class WHERE oid = to_regclass(:table)"
 )
@@ -33,10 +37,13 @@ class Database:
         self.url = _parse(url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
         self.file = None if self.is_postgres else Path(str(self.url.database))
-        # A prepared statement keeps a plan that was made for a small table, and for no project in particular.
-        options = {**POSTGRES_OPTIONS, "prepare_threshold": None} if self.is_postgres else {"timeout": 30}
+        # Only `Prepared` statements are prepared: another's plan must be made for its project and its table's size.
+        options = {**POSTGRES_OPTIONS, "prepare_threshold": 2**62} if self.is_postgres else _SQLITE_OPTIONS
+        self._at_hand: dict[int, sa.Connection] = {}
         try:
-            self.engine = sa.create_engine(self.url, pool_size=READERS + 1, connect_args=options, hide_parameters=True)
+            self.engine = sa.create_engine(
+                self.url, pool_size=2 * READERS + 1, connect_args=options, hide_parameters=True
+            )
         except ImportError:
             raise Invalid("PostgreSQL needs a driver: install Beespace with its `postgres` extra.") from None
         if not self.is_postgres:
@@ -51,7 +58,23 @@ class Database:
                 db.execution_options(isolation_level="REPEATABLE READ")
             else:
                 db.exec_driver_sql("BEGIN")
+            prepared.refresh_plans(db)
             yield db
+            db.commit()  # psycopg forgets what it has prepared at a rollback.
+
+    @contextmanager
+    def glancing(self) -> Iterator[sa.Connection]:
+        """For a few lookups that need no one view. Each thread keeps a connection for that, as the pool is slow."""
+        thread = threading.get_ident()
+        with _translated():
+            if thread not in self._at_hand:
+                self._at_hand[thread] = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            try:
+                prepared.refresh_plans(self._at_hand[thread])
+                yield self._at_hand[thread]
+            except exc.DBAPIError:
+                self._at_hand.pop(thread).invalidate()
+                raise
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -59,7 +82,8 @@ class Database:
         with _translated(), self.engine.begin() as db:
             if not self.is_postgres:
                 # Taken up front, the lock is waited for. Taken midway, it fails with "database is locked".
-                db.exec_driver_sql("BEGIN IMMEDIATE")
+                _BEGIN_WRITING.change(db, {})
+            prepared.refresh_plans(db)
             yield db
 
     @contextmanager
@@ -105,6 +129,8 @@ class Database:
             yield
 
     def close(self) -> None:
+        while self._at_hand:
+            self._at_hand.popitem()[1].invalidate()
         self.engine.dispose()
 
 
@@ -135,7 +161,9 @@ def sqlite_url(path: Path) -> str:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=16000000"):
+    durably = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
+    # Each write has a savepoint, whose journal would otherwise be a file.
+    for pragma in (*durably, "journal_size_limit=16000000", "temp_store=MEMORY"):
         connection.execute(f"PRAGMA {pragma}")
 
 

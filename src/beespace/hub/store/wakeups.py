@@ -9,12 +9,13 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from beespace.hub.store.database import POSTGRES_OPTIONS, Database
+from beespace.hub.store.prepared import Prepared
 
 log = logging.getLogger(__name__)
 
 _CHANNEL = "beespace"
 _TOPICS_PER_NOTIFY = 200  # A payload holds 8,000 bytes.
-_NOTIFY = sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload")))
+_NOTIFY = Prepared(sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload"))))
 
 
 class Wakeups:
@@ -51,7 +52,7 @@ class Wakeups:
         if self._database.is_postgres:
             names = list(topics)
             for start in range(0, len(names), _TOPICS_PER_NOTIFY):
-                db.execute(_NOTIFY, {"payload": " ".join([self._replica, *names[start : start + _TOPICS_PER_NOTIFY]])})
+                _NOTIFY.change(db, {"payload": " ".join([self._replica, *names[start : start + _TOPICS_PER_NOTIFY]])})
 
     async def listen(self) -> None:
         """Pass on what other replicas announce, until cancelled."""

@@ -1,13 +1,15 @@
 """The write path: one thread, which commits in groups.
 
 A commit costs a flush to disk, however little it holds. So the writes that queued up for a project share one
-transaction, each in a savepoint of its own, and none is answered before the commit.
+transaction, and none is answered before the commit. If one fails, the group is run again with a savepoint for each.
 """
 
 import asyncio
 import queue
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -16,18 +18,25 @@ from sqlalchemy import exc
 
 from beespace.errors import NotFound
 from beespace.hub.store.database import Database
+from beespace.hub.store.prepared import Prepared
+from beespace.hub.store.receipts import Receipts
 from beespace.hub.store.schema import events, orgs, projects
 from beespace.hub.store.wakeups import Wakeups
 
 T = TypeVar("T")
 
 _GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints in a transaction.
+# Refusals come in bursts, as in a race. For this long after one, savepoints are used from the start.
+_WARY_SECONDS = 1.0
 _LOCK_ORG = sa.select(orgs.c.id).where(orgs.c.id == sa.bindparam("org")).with_for_update(key_share=True)
-_LOCK_PROJECT = (
+_LOCK_PROJECT = Prepared(
     sa.select(projects.c.last_seq).where(projects.c.id == sa.bindparam("project")).with_for_update(key_share=True)
 )
-_ADVANCE = projects.update().where(projects.c.id == sa.bindparam("project")).values(last_seq=sa.bindparam("seq"))
-_APPEND = events.insert()
+_ADVANCE = Prepared(
+    projects.update().where(projects.c.id == sa.bindparam("project")).values(last_seq=sa.bindparam("seq"))
+)
+_APPEND = Prepared(events.insert())
+_SAVEPOINT = Prepared(sa.text("SAVEPOINT job"))
 
 
 @dataclass
@@ -36,6 +45,7 @@ class Transaction:
     last_seq: int = 0
     events: list[dict[str, Any]] = field(default_factory=list)
     woken: set[str] = field(default_factory=set)
+    receipts: Receipts | None = None
 
     @property
     def next_seq(self) -> int:
@@ -47,9 +57,14 @@ class _Job:
     org_id: str
     project_id: str | None
     work: Callable[[Transaction], Any]
+    key: str | None
     future: asyncio.Future[Any]
     result: Any = None
     error: Exception | None = None
+
+
+class _Spoiled(Exception):
+    """A write failed with no savepoint to go back to."""
 
 
 class Writer:
@@ -58,12 +73,15 @@ class Writer:
         self._wakeups = wakeups
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._failed_at = -_WARY_SECONDS
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
-    def submit(self, org_id: str, project_id: str | None, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        """Run `work` under the project's lock or, with no project, the org's."""
-        job = _Job(org_id, project_id, work, self._loop.create_future())
+    def submit(
+        self, org_id: str, project_id: str | None, work: Callable[[Transaction], T], key: str | None = None
+    ) -> asyncio.Future[T]:
+        """Run `work` under the project's lock or, with no project, the org's. It may be run twice."""
+        job = _Job(org_id, project_id, work, key, self._loop.create_future())
         self._queue.put(job)
         return job.future
 
@@ -91,20 +109,31 @@ class Writer:
                 return
 
     def _commit(self, group: list[_Job]) -> set[str]:
+        if time.monotonic() - self._failed_at > _WARY_SECONDS:
+            with suppress(_Spoiled):
+                return self._commit_with(group, _attempt_bare)
+        woken = self._commit_with(group, _attempt)
+        if any(job.error for job in group):
+            self._failed_at = time.monotonic()
+        return woken
+
+    def _commit_with(self, group: list[_Job], attempt: Callable[[Transaction, _Job], None]) -> set[str]:
         project_id = group[0].project_id
         with self._database.writing() as db:
             transaction = Transaction(db)
             if project_id is None:
                 db.execute(_LOCK_ORG, {"org": group[0].org_id})
-            elif (last_seq := db.scalar(_LOCK_PROJECT, {"project": project_id})) is None:
+            elif not (locked := _LOCK_PROJECT.rows(db, {"project": project_id})):
                 raise NotFound("This project was deleted. Run `beespace init` to start a new one.")
             else:
-                transaction.last_seq = last_seq
+                transaction.last_seq = locked[0].last_seq
+            transaction.receipts = Receipts(db, [job.key for job in group if job.key])
             for job in group:
-                _attempt(transaction, job)
+                attempt(transaction, job)
+            transaction.receipts.save()
             if project_id and transaction.events:
-                db.execute(_APPEND, transaction.events)
-                db.execute(_ADVANCE, {"project": project_id, "seq": transaction.next_seq - 1})
+                _APPEND.change(db, *transaction.events)
+                _ADVANCE.change(db, {"project": project_id, "seq": transaction.next_seq - 1})
                 transaction.woken.add(project_id)
             self._wakeups.announce(db, transaction.woken)
         return transaction.woken
@@ -120,10 +149,19 @@ class Writer:
                 job.future.set_result(job.result)
 
 
+def _attempt_bare(transaction: Transaction, job: _Job) -> None:
+    try:
+        job.result = job.work(transaction)
+    except (exc.OperationalError, exc.InterfaceError):
+        raise
+    except Exception as error:
+        raise _Spoiled from error
+
+
 def _attempt(transaction: Transaction, job: _Job) -> None:
     """Run one write. If it fails, nothing of it stays, and the rest of the group goes on."""
     kept = len(transaction.events)
-    transaction.db.exec_driver_sql("SAVEPOINT job")
+    _SAVEPOINT.change(transaction.db, {})
     try:
         job.result = job.work(transaction)
     except (exc.OperationalError, exc.InterfaceError):
