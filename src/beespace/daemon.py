@@ -3,7 +3,6 @@
 It says on stdout whether it came up, and then lets go of that pipe.
 """
 
-import gc
 import json
 import logging
 import logging.handlers
@@ -85,7 +84,6 @@ def _serve() -> None:
 
     serving = ExitStack()
     server = Server(hub, create_app(hub, Site()), on_ready=ready, on_stop=serving.close)
-    gc.freeze()  # Or each large answer pays for a walk over every imported module.
     server.run([listener])
 
 

@@ -37,9 +37,9 @@ OPERATION_RULES = {
         task.assign task.diff task.finish task.list task.logs task.progress task.show touch.report""",
     "member admin": """conflict.list conflict.runs desk.inbox desk.needs desk.talk escalation.answer landing.approve
         person.list signin.end signin.link signin.redeem task.cancel task.choices task.create task.pause task.remove
-        task.resume token.list token.revoke""",
+        task.resume project.adopt token.list token.revoke""",
     "admin": """coordinator.switch invite.create org.coordinate person.appoint person.remove policy.remove_role
-        policy.restore policy.write project.adopt project.delete project.publish skill.publish skill.remove""",
+        policy.restore policy.write project.delete project.publish skill.publish skill.remove""",
     "invited": "invite.redeem invite.show",
     # It is reached only through the public page.
     "": "public.view",

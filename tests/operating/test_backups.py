@@ -37,6 +37,8 @@ def test_a_running_hub_is_restored_onto_the_other_kind_of_database(server, backe
         place.write("newer", gzip.compress(b'{"beespace": "9999"}'))
         assert place.error("admin", "restore", "newer", "--database", target, "--replace")["code"] == "newer"
         assert contents(target) == contents(database)
+        with Replica(server, target):
+            assert place.error("admin", "restore", "saved", "--replace")["code"] == "in_use"
         with LiveHub(target) as restored:
             assert alice.on(restored)("mail.list")[0]["body"] == "Größe ✓"
             assert alice.on(restored)("skill.search", query="shipping")[0]["name"] == "deploy"

@@ -60,8 +60,30 @@ def test_invites_aliases_and_revoking(served, homes):
         assert "revoked" in watching.communicate(timeout=10)[1]
     assert bob.error("who")["code"] == bob.error("init")["code"] == "revoked"
     again = alice.json("admin", "invite", "acme/shop", "--for", "tester-2")["code"]
-    bob.run("init", "--hub", served.url, "--invite", again, "--alias", "bert")
-    bob.run("retire", "bob")
+    assert bob.json("init", "--hub", served.url, "--invite", again)["alias"] == "bob"
+    assert [member["alias"] for member in bob.json("who")] == ["alice", "bob"]
+
+
+def test_a_hub_is_restored_under_a_new_address_and_left(server, served, homes):
+    alice, bob = (served.admit(place, alias) for place, alias in zip(clones(homes), ("alice", "bob"), strict=True))
+    assert "team.db" in served.place.run("admin", "backup", "saved").stdout
+    for place in (alice, bob):
+        place.write("src/app.py", str(place.path))
+    assert alice.json("conflicts")["conflicts"]
+    served.kill()
+    served.place.run("admin", "restore", "saved", "--replace")
+    served.start().wait()
+    until(lambda: alice.json("conflicts")["conflicts"])
+
+    served.kill()
+    with Replica(server, served.database) as moved:
+        assert alice.error("init", "--hub", moved.url, "--invite", moved.invite())["code"] == "relocated"
+        alice.run("hub", "relocate", served.url, moved.url)
+        assert alice.json("token")["url"] == moved.url
+    assert "uninstall" in bob.error("hub", "leave", served.url)["message"]
+    assert "bob was not retired" in bob.run("uninstall").stderr
+    bob.run("hub", "leave", served.url)
+    assert bob.json("init")["org"] == "tester"
 
 
 def test_a_project_moves_from_the_users_own_hub(served, homes):
@@ -74,7 +96,7 @@ def test_a_project_moves_from_the_users_own_hub(served, homes):
     before = alice.json("activity")
     target = ("--hub", served.url, "--invite", served.invite("acme/store"))
     assert alice.error("init", *target)["code"] == "on_own_hub"
-    alice.run("projects", "move", *target)
+    copy = alice.json("projects", "move", *target)["copy"]
 
     assert (bob.json("token")["url"], bob.json("whoami")["project"]) == (served.url, "store")
     assert [project["hub"] for project in alice.json("projects")] == [served.url]
@@ -89,6 +111,12 @@ def test_a_project_moves_from_the_users_own_hub(served, homes):
     second.run("init")
     assert second.error("projects", "move", *target)["code"] == "not_empty"
     assert second.json("whoami")["org"] == "tester"
+
+    (team,) = json.loads((homes[0].home / "teams.json").read_text())
+    header = {"Beespace-Project": bob.json("whoami")["project_id"]}
+    fetch(f"{served.url}/v1/project.delete", team["tokens"]["person"], {}, **header)
+    alice.run("projects", "move", "--from", copy, "--hub", served.url, "--invite", served.invite("acme/store"))
+    assert bob.json("mail", "list")[0]["body"] == "Unread"
 
 
 @pytest.mark.parametrize(("versions", "code"), [((0, 0), "hub_too_old"), ((9, 9), "client_too_old")])

@@ -1,12 +1,11 @@
 """Keeps other sites' pages away from the hub: a foreign Host or Origin is refused on every route."""
 
 import ipaddress
-from collections.abc import Collection
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -16,31 +15,34 @@ from beespace.errors import Forbidden
 class Site(NamedTuple):
     """How a hub is reached. By default, only on loopback."""
 
-    names: Collection[str] = ()
+    names: tuple[str, ...] = ()
     # Where a proxy offers it.
     url: str | None = None
     # An address, unlike a name, can't be rebound to us by another site.
     takes_addresses: bool = False
 
-    def has(self, host: str, origin: str | None) -> bool:
+    def has(self, host: str, origin: str) -> bool:
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
             is_own = name in ("127.0.0.1", "localhost", "::1", *self.names, urlsplit(self.url or "").hostname)
             if is_own or (self.takes_addresses and ipaddress.ip_address(name)):
-                return origin in (None, f"http://{host}", f"https://{host}", self.url)
+                return origin in ("", f"http://{host}", f"https://{host}", self.url)
         return False
 
 
 class OwnSiteOnly:
     def __init__(self, app: ASGIApp, site: Site) -> None:
-        self._app, self._site = app, site
+        self._app, self._has = app, lru_cache(100)(site.has)
+        self._is_secure = (site.url or "").startswith("https:")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            headers = Headers(scope=scope)
-            if not self._site.has(headers.get("host", ""), headers.get("origin")):
+            headers = dict(scope["headers"])
+            if not self._has(
+                headers.get(b"host", b"").decode("latin-1"), headers.get(b"origin", b"").decode("latin-1")
+            ):
                 message = "The hub answers only under its own name. `beespace serve --url` gives it another."
                 return await JSONResponse(Forbidden(message, code="foreign_site").as_json(), 403)(scope, receive, send)
-            if (self._site.url or "").startswith("https:"):
+            if self._is_secure:
                 scope["scheme"] = "https"
         return await self._app(scope, receive, send)

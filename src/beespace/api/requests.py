@@ -13,12 +13,13 @@ from beespace.hub.core import Hub
 
 
 async def authenticate(request: Request) -> Caller:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    headers = {name.decode("latin-1"): value for name, value in request.scope["headers"]}
+    scheme, _, token = headers.get("authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() != "bearer" or len(token.split()) != 1:
         raise Unauthorized("Send `Authorization: Bearer TOKEN`. `beespace token` prints an agent's.")
     hub: Hub = request.app.state.hub
-    project_id = request.headers.get(protocol.PROJECT_HEADER)
-    return await hub.identify(token.strip(), project_id, onlooker=protocol.ONLOOKER_HEADER in request.headers)
+    project_id = headers.get(protocol.PROJECT_HEADER.lower(), b"").decode("latin-1")
+    return await hub.identify(token.strip(), project_id, onlooker=protocol.ONLOOKER_HEADER.lower() in headers)
 
 
 async def arguments(request: Request) -> Any:

@@ -1,5 +1,6 @@
 """Serving a hub on a socket."""
 
+import gc
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -39,6 +40,9 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # Or each large answer pays for a walk over every imported module, and each busy moment for many small ones.
+        gc.freeze()
+        gc.set_threshold(10_000)
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -1,15 +1,18 @@
-"""hub start, status and stop; token."""
+"""hub and token."""
+
+import os
 
 import click
 
-from beespace.cli import kit
+from beespace.cli import kit, people
 from beespace.cli.session import Session
-from beespace.client import background, credentials
+from beespace.client import background, credentials, joining, teams
+from beespace.errors import Refused
 
 
 @click.group(cls=kit.Group)
 def hub() -> None:
-    """Manage the background process. Commands start it when they need it."""
+    """Manage the background process, which commands start when they need it, and the teams' hubs that you joined."""
 
 
 @hub.command()
@@ -28,6 +31,37 @@ def status(session: Session) -> None:
 def stop(session: Session) -> None:
     """Stop it. Nothing is lost."""
     _report(session, None, "The hub has stopped." if background.stop() else "The hub was not running.")
+
+
+@hub.command()
+@click.argument("old")
+@click.argument("new")
+@people.trust_options
+def relocate(session: Session, old: str, new: str, allow_http: bool, ca_file: str | None) -> None:
+    """Use a team's hub at its NEW address. Your tokens are sent there. Only a person can."""
+    credentials.require_person("relocate a hub")
+    url = joining.checked(new, allow_http=allow_http)
+    for team in joining.at(old):
+        moved = team._replace(url=url, ca_file=os.path.abspath(ca_file) if ca_file else team.ca_file)
+        credentials.as_owner("machine", moved, url=url).call("project.list")
+        teams.forget(team)
+        teams.save(moved, team.projects)
+    background.stop()
+    background.ensure()
+    session.show({"url": url}, f"Your workspaces now use {url}.")
+
+
+@hub.command()
+@click.argument("url")
+def leave(session: Session, url: str) -> None:
+    """Forget a team's hub and your tokens for it. Only a person can."""
+    credentials.require_person("leave a hub")
+    found = joining.at(url)
+    if paths := [a.path for a in credentials.load_all() if any(a.project_id in team.projects for team in found)]:
+        raise Refused(f"{paths[0]} still uses it. Run `beespace uninstall` there first.")
+    for team in found:
+        teams.forget(team)
+    session.show({"url": url}, f"Left {url}. To come back, you need an invite.")
 
 
 @kit.command()

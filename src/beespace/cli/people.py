@@ -13,11 +13,14 @@ from beespace.errors import BeespaceError, NotFound, Refused
 Project = dict[str, Any]
 
 project_option = click.option("--project", help="Default: this workspace's.")
+trust_options = kit.options(
+    click.option("--allow-http", is_flag=True, help="Send tokens to it unencrypted, over a private network."),
+    click.option("--ca-file", type=click.Path(exists=True, dir_okay=False), help="Who vouches for its certificate."),
+)
 hub_options = kit.options(
     click.option("--hub", metavar="URL", help="A team's hub, to use in place of your own."),
     click.option("--invite", metavar="CODE", help="From `beespace admin invite`. Needed the first time."),
-    click.option("--allow-http", is_flag=True, help="Send tokens to it unencrypted, over a private network."),
-    click.option("--ca-file", type=click.Path(exists=True, dir_okay=False), help="Who vouches for its certificate."),
+    trust_options,
 )
 
 

@@ -18,9 +18,9 @@ from beespace.agents.setup import Outcome
 from beespace.beads import database
 from beespace.cli import kit
 from beespace.cli.session import Session
-from beespace.client import background, credentials, enrolment, git, preparing, project_file, workspace
+from beespace.client import background, credentials, enrolment, git, preparing, project_file, teams, workspace
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, NotFound, Refused
+from beespace.errors import BeespaceError, NotFound, Refused, Unavailable
 from beespace.tasks import tickets
 
 _LEFT = {"tracked": "git tracks it", "global": "it lies outside this checkout"}
@@ -82,9 +82,16 @@ def uninstall(session: Session, everywhere: bool) -> None:
         outcomes += configuring.remove(repo_id)
         for known in database.enlisted(repo_id):
             database.forget(known)
+    retired, away = [], set()
     for agent in leaving:
-        with suppress(BeespaceError):  # Leaving must work with no hub.
-            credentials.as_person(agent.project_id, "uninstall").call("agent.retire", alias=agent.alias)
+        try:
+            if agent.project_id not in away:
+                credentials.as_person(agent.project_id, "uninstall").call("agent.retire", alias=agent.alias)
+                retired.append(agent.alias)
+        except BeespaceError as error:  # Leaving must work with no hub.
+            away |= {agent.project_id} if isinstance(error, Unavailable) else set()
+        if agent.alias not in retired:
+            session.warn(f"{agent.alias} was not retired. When the hub answers, run: beespace retire {agent.alias}")
         enrolment.forget(agent.id)
     for agent in leaving:
         with suppress(BeespaceError):
@@ -98,10 +105,11 @@ def uninstall(session: Session, everywhere: bool) -> None:
             session.warn(f"Take Beespace out of {outcome.path} by hand. {outcome.problem}")
     lines = [
         *(f"Restored {file}" for file in restored),
-        f"Retired {', '.join(agent.alias for agent in leaving) or 'nobody'}.",
-        f"Issues and messages are still in {home.folder()}. Delete that folder to be rid of them.",
+        f"Retired {', '.join(retired) or 'nobody'}.",
+        *{f"Issues, messages and shared snapshots stay at {t.url}." for a in leaving if (t := teams.of(a.project_id))},
+        f"Snapshots, and your own hub's issues and messages, are in {home.folder()}. Delete it to be rid of them.",
     ]
-    session.show({"restored": restored, "retired": [agent.alias for agent in leaving]}, lambda: lines)
+    session.show({"restored": restored, "retired": retired}, lambda: lines)
 
 
 def configure_found(session: Session, agent: Agent, *, offers_trust: bool) -> list[Outcome]:

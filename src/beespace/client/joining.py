@@ -16,6 +16,7 @@ from beespace.client.teams import Team
 from beespace.errors import Forbidden, Invalid, NotFound, Refused, Unauthorized
 
 _URL = re.compile(r"https?://([a-z0-9_.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?")
+_MOVED = "If its address has changed, run `beespace hub relocate OLD NEW`."
 
 
 class Place(NamedTuple):
@@ -25,27 +26,23 @@ class Place(NamedTuple):
 
 def join(hub: str, invite: str | None, *, allow_http: bool, ca_file: str | None) -> Place:
     """With an invite, use it up. Without one, this home must have joined that hub before."""
-    url = hub.lower().rstrip("/")
-    if not _URL.fullmatch(url) or wire.address(url)[1] > 65535:
-        raise Invalid("--hub takes an address with no path, such as https://hub.example.com.")
+    url = checked(hub, allow_http=allow_http)
     known = [team for team in teams.joined() if team.url == url]
-    if url.startswith("http:") and not (allow_http or known or _is_loopback(wire.address(url)[0])):
-        raise Refused(
-            f"Anyone on the way to {url} could read your tokens. Use https, or pass --allow-http if the network is "
-            "private.",
-            code="insecure",
-        )
     chosen = ca_file or (known[0].ca_file if known else os.environ.get("SSL_CERT_FILE"))
     ca_file = os.path.abspath(chosen) if chosen else None
     if invite is None:
         if not known:
-            raise Unauthorized(f"You have not joined {url}. Ask an admin for an invite, and pass it with --invite.")
+            raise Unauthorized(
+                f"You have not joined {url}. Ask an admin for an invite, and pass it with --invite. {_MOVED}"
+            )
         return Place([teams.save(team._replace(ca_file=ca_file)) for team in known][-1], None)
     credentials.require_person("use an invite")
     if not re.fullmatch(f"{protocol.INVITE_PREFIX}[0-9a-f]+", code := invite.strip()):
         raise Unauthorized(f"That is no invite: one starts with {protocol.INVITE_PREFIX}.", code="bad_invite")
     door = Connection(code, team=Team(url, "", {}, {}, ca_file), url=url)
     offer = door.call("invite.show")
+    if (other := teams.of(offer["project_id"])) and other.url != url:
+        raise Refused(f"You have joined that hub as {other.url}. {_MOVED}", code="relocated")
     last = next((team for team in known if team.org == offer["org"]), None)
     tokens = last.tokens if last and _works(last) else {kind: protocol.new_token() for kind in ("person", "machine")}
     # Saved first: if the answer is lost, the same command goes on from here.
@@ -57,6 +54,26 @@ def join(hub: str, invite: str | None, *, allow_http: bool, ca_file: str | None)
         teams.save(last) if last else teams.forget(team)
         raise
     return Place(note(team, {offer["project_id"]: offer["project"]}), offer["project"])
+
+
+def checked(hub: str, *, allow_http: bool) -> str:
+    url = hub.lower().rstrip("/")
+    if not _URL.fullmatch(url) or wire.address(url)[1] > 65535:
+        raise Invalid("A hub's address has no path, and looks like https://hub.example.com.")
+    is_known = any(team.url == url for team in teams.joined())
+    if url.startswith("http:") and not (allow_http or is_known or _is_loopback(wire.address(url)[0])):
+        raise Refused(
+            f"Anyone on the way to {url} could read your tokens. Use https, or pass --allow-http if the network is "
+            "private.",
+            code="insecure",
+        )
+    return url
+
+
+def at(url: str) -> list[Team]:
+    if found := [team for team in teams.joined() if team.url == url.lower().rstrip("/")]:
+        return found
+    raise NotFound(f"You have not joined {url}. You have: {', '.join(team.url for team in teams.joined()) or 'none'}.")
 
 
 def note(team: Team, projects: dict[str, str]) -> Team:

@@ -27,7 +27,7 @@ class Adopted(TypedDict):
     project_id: str
 
 
-@operation("project.adopt", PEOPLE, writes=True, for_admins=True)
+@operation("project.adopt", PEOPLE, writes=True)
 def adopt(call: Call, request: Adopt) -> Adopted:
     """Put a dumped project in the place of this one, which must be empty. Its agents become the caller's machine's."""
     if projects.repo_names(call):

@@ -95,7 +95,7 @@ def redeem(call: Call, request: Redeem) -> Redeemed:
 
 
 def _admit(call: Call, invite: Row, request: Redeem, hashes: dict[Kind, str]) -> str:
-    person_id, machine_id = invite.person_id or new_id(), new_id()
+    person_id = invite.person_id or new_id()
     if not invite.person_id:
         # A name is only a wish: it never leads to someone who has it.
         taken = {HUB_NAME, *call.db.scalars(sa.select(people.c.name).filter_by(org_id=call.caller.org_id))}
@@ -103,7 +103,11 @@ def _admit(call: Call, invite: Row, request: Redeem, hashes: dict[Kind, str]) ->
         name = next(n for n in itertools.chain([wish], (f"{wish}-{i}" for i in itertools.count(2))) if n not in taken)
         values = {"org_id": call.caller.org_id, "name": name, "is_admin": False}
         call.change(people.insert(), id=person_id, **values, created_at=call.now)
-    call.change(machines.insert(), id=machine_id, person_id=person_id, name=request.machine, created_at=call.now)
+    # A machine whose tokens were revoked gets its agents back, with all that they hold.
+    in_use = sa.exists().where(schema.tokens.c.machine_id == machines.c.id, schema.tokens.c.revoked_at.is_(None))
+    own = {"person_id": person_id, "name": request.machine}
+    if not (machine_id := call.db.scalar(sa.select(machines.c.id).filter_by(**own).where(~in_use))):
+        call.change(machines.insert(), id=(machine_id := new_id()), **own, created_at=call.now)
     for kind, token_hash in hashes.items():
         owner = {"person_id": person_id, "machine_id": machine_id}
         call.change(schema.tokens.insert(), hash=token_hash, kind=kind, **owner, created_at=call.now)

@@ -15,7 +15,7 @@ from beespace.hub.store.schema import projects
 
 PAGE = 20
 # Titles and assignees are free text, and can hold an e-mail address or a machine's path.
-_PRIVATE = re.compile(r"[^\s@]+@[^\s@]+|(?<![\w.])(?:~?/[^\s/]+/|~/|[A-Za-z]:\\)\S*")
+_PRIVATE = re.compile(r"[^\s@]+@[^\s@]+|(?<![\w.])(?:~?/[^\s/.]*[/.]\w|~/|[A-Za-z]:\\|\\\\)\S*")
 
 
 class Publish(Request):

@@ -46,7 +46,14 @@ _OWN_SCOPE = Prepared(_OWN.where(reservations.c.scope == sa.bindparam("scope")))
 _FOR_ISSUE = _HELD.where(
     reservations.c.project_id == sa.bindparam("project"), reservations.c.issue_id == sa.bindparam("issue")
 )
-_ADD = Prepared(reservations.insert())
+_ADD = Prepared(
+    reservations.insert().returning(
+        reservations,
+        sa.bindparam("alias", type_=sa.Text).label("alias"),
+        sa.bindparam("is_busy", type_=sa.Boolean).label("is_busy"),
+        sa.select(schema.repos.c.name).filter_by(id=sa.bindparam("repo_id")).scalar_subquery().label("repo"),
+    )
+)
 _REMOVE = Prepared(reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True))))
 _RENEW = Prepared(
     reservations.update()
@@ -106,9 +113,13 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
 
     _remove(call, [row for row in earlier.values() if row])
     overridden = {scope for scope, _ in clashes}
+    taken: list[Row] = []
     for scope, before in earlier.items():
-        call.change(
+        taken += call.rows(
             _ADD,
+            alias=call.agent.alias,
+            is_busy=call.agent.is_busy,
+            repo_id=_space(call, scope),
             id=before.id if before else new_id(),
             project_id=call.project_id,
             agent_id=call.agent.id,
@@ -127,7 +138,7 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
         places = [f"{scope} (you hold {held.scope})" for scope, held in clashes if held.agent_id == agent_id]
         text = f"{call.actor} jumped in on {agents.listed(places)}. Their reason: {request.jump_in}"
         messages.notify(call, [agent_id], text, issue_id)
-    return _views(call, [row for scope in wanted for row in call.rows(_OWN_SCOPE, agent=call.agent.id, scope=scope)])
+    return _views(call, taken)
 
 
 class Release(Scopes):

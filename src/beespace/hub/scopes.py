@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from functools import lru_cache
 
 from beespace.errors import Invalid
 from beespace.hub import globs
@@ -15,6 +16,7 @@ def is_resource(scope: str) -> bool:
     return bool(_RESOURCE.match(scope))
 
 
+@lru_cache(1000)
 def normalise(text: str, directory: str = "") -> str:
     """One spelling for a scope. `directory` is where in the repo a relative glob starts."""
     if len(f"{directory}{text}".encode()) > MAX_BYTES:

@@ -31,7 +31,7 @@ def backup(session: Session, file: Path, url: str | None, own: bool) -> None:
     own = not url and (own or not databases.has_served())
     with databases.opened(databases.own() if own else databases.served(url), must_exist=True) as database:
         rows = write(database, file, is_own=own)
-    whose = "your own hub" if own else "the team's hub"
+    whose = database.file or database.url.set(drivername="postgresql", query={})
     session.show({"path": str(file), "rows": rows}, f"Wrote {layout.count(rows, 'row')} of {whose} to {file}.")
 
 
@@ -44,7 +44,7 @@ def restore(session: Session, file: Path, url: str | None, replace: bool) -> Non
     with ExitStack() as stack:
         heading, rows = stack.enter_context(dumps.reading(stack.enter_context(file.open("rb"))))
         if heading.get("is_one_project"):
-            raise Refused(f"{file} holds one project that was moved, and is no backup of a hub.")
+            raise Refused(f"{file} holds one project, not a hub. `beespace projects move --from FILE` takes it.")
         if own := not url and bool(heading.get("is_own")):
             stack.enter_context(databases.own_hub_stopped())
         database = stack.enter_context(databases.opened(databases.own() if own else databases.served(url)))

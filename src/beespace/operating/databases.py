@@ -1,7 +1,7 @@
 """Which database a command means."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import click
 
@@ -16,7 +16,7 @@ option = click.option(
     "url",
     metavar="URL",
     envvar="BEESPACE_DATABASE",
-    help="postgresql://… or sqlite:///…, also as BEESPACE_DATABASE. Default: team.db in the Beespace home.",
+    help="postgresql://… or sqlite:///…, also as BEESPACE_DATABASE. Default: team.db, or for `admin` the last served.",
 )
 
 
@@ -25,12 +25,23 @@ def own() -> str:
     return settings.load().database or _in_home("hub.db")
 
 
-def served(url: str | None) -> str:
+def to_serve(url: str | None) -> str:
     return url or _in_home("team.db")
 
 
+def remember_served(database: Database) -> None:
+    """So that an `admin` command with no --database can't mean another."""
+    url = database.url.set(database=str(database.file.absolute())) if database.file else database.url
+    with suppress(OSError):  # A replica needs no home.
+        home.write_json(home.path("served.json"), url.render_as_string(hide_password=False))
+
+
+def served(url: str | None) -> str:
+    return to_serve(url or home.read_json(home.path("served.json")))
+
+
 def has_served() -> bool:
-    return home.path("team.db").exists()
+    return home.path("served.json").exists() or home.path("team.db").exists()
 
 
 def tuning(requests_per_minute: int = 0) -> Tuning:

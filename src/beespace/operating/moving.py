@@ -1,6 +1,8 @@
 """projects move: from the user's own hub to a team's."""
 
 import os
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,38 +17,52 @@ from beespace.operating import backups, databases
 @kit.command()
 @people.project_option
 @people.hub_options
-def move(
-    session: Session, project: str | None, hub: str | None, invite: str | None, allow_http: bool, ca_file: str | None
-) -> None:
-    """Move a project with all that it holds to a team's hub. It takes an admin's invite to a new project there."""
-    if not (hub and invite):
+@click.option(
+    "--from", "copy", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="An earlier move's copy."
+)
+def move(session: Session, project: str | None, copy: Path | None, **joining_with: Any) -> None:
+    """Move a project with all that it holds to a team's hub. It takes an invite to a new project there."""
+    if not (joining_with["hub"] and joining_with["invite"]):
         raise click.UsageError("Give --hub URL and --invite CODE.")
-    chosen = people.the_one(people.projects_in_reach(session, project))
+    own = None if copy else _at_rest(session, project)
+    place = joining.join(**joining_with)
+    if own:
+        copy = home.path("moved", f"{own['name']}-{os.urandom(3).hex()}.jsonl.gz")
+        copy.parent.mkdir(0o700, exist_ok=True)
+        with databases.own_hub_stopped(), databases.opened(databases.own()) as database:
+            backups.write(database, copy, own["id"], is_own=True)
+            _send(place, copy, own["id"])
+        credentials.as_owner("person", None, project_id=own["id"]).call("project.delete")
+    elif copy:
+        _send(place, copy, None)
+    session.show(
+        {"project": place.project, "org": place.team.org, "hub": place.team.url, "copy": str(copy)},
+        f"It is now {place.team.org}/{place.project} at {place.team.url}, and its workspaces use that.",
+    )
+
+
+def _at_rest(session: Session, name: str | None) -> people.Project:
+    chosen = people.the_one(people.projects_in_reach(session, name))
     if chosen["hub"]:
         raise Refused(f"{chosen['name']} is already on {chosen['hub']}.")
-    own = credentials.as_person(chosen["id"], "move a project")
-    busy = [member["alias"] for member in own.call("agent.list") if member["cli"]]
-    busy += [task["branch"] for task in own.call("task.list") if task["state"] in ("queued", "running")]
+    hub = credentials.as_person(chosen["id"], "move a project")
+    busy = [member["alias"] for member in hub.call("agent.list") if member["cli"]]
+    busy += [task["branch"] for task in hub.call("task.list") if task["state"] in ("queued", "running")]
     if busy:
         raise Refused(f"{', '.join(sorted(set(busy)))} is at work. End its CLI or pause it first.", code="busy")
-    team, name = joining.join(hub, invite, allow_http=allow_http, ca_file=ca_file)
-    copy = home.path("moved", f"{chosen['name']}-{os.urandom(3).hex()}.jsonl.gz")
-    copy.parent.mkdir(0o700, exist_ok=True)
+    return chosen
 
-    with databases.own_hub_stopped(), databases.opened(databases.own()) as database:
-        backups.write(database, copy, chosen["id"], is_own=True)
-        there = credentials.as_owner("machine", team, url=team.url).call("project.list")
-        if not (target := next((each["id"] for each in there if each["name"] == name), None)):
-            raise NotFound(f"The hub no longer has {name}. Ask for a new invite.")
-        if target != chosen["id"]:  # Or an earlier try got this far.
-            link = credentials.as_owner("person", team, project_id=target, url=team.url)
-            link.call("project.adopt", parcel_id=parcels.send(link, copy.read_bytes())[0])
-        teams.save(team, {chosen["id"]: str(name)})
+
+def _send(place: joining.Place, copy: Path, project_id: str | None) -> None:
+    team, name = place.team, str(place.project)
+    there = credentials.as_owner("machine", team, url=team.url).call("project.list")
+    if not (target := next((each["id"] for each in there if each["name"] == name), None)):
+        raise NotFound(f"The hub no longer has {name}. Ask for a new invite.")
+    if target != project_id:  # Or an earlier try got this far.
+        hub = credentials.as_owner("person", team, project_id=target, url=team.url)
+        adopted = hub.call("project.adopt", parcel_id=parcels.send(hub, copy.read_bytes())[0])
+        project_id = project_id or adopted["project_id"]
+    teams.save(team, {str(project_id): name})
     for agent in credentials.load_all():
-        if agent.project_id == chosen["id"]:
-            credentials.save(agent._replace(project=str(name)))
-    credentials.as_owner("person", None, project_id=chosen["id"]).call("project.delete")
-    session.show(
-        {"project": name, "org": team.org, "hub": team.url, "copy": str(copy)},
-        f"{chosen['name']} is now {team.org}/{name} at {team.url}, and its workspaces use that.",
-    )
+        if agent.project_id == project_id:
+            credentials.save(agent._replace(project=name))

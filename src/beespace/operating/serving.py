@@ -1,6 +1,5 @@
 """serve: a hub for a team, in the foreground."""
 
-import gc
 import logging
 import os
 import re
@@ -55,10 +54,11 @@ def serve(
     if site_url and not re.fullmatch(r"https?://[^/?#@\s]+", site_url):
         raise click.UsageError("--url takes an address with no path, such as https://hub.example.com.")
     _check_tls(tls_cert, tls_key)
-    with databases.opened(databases.served(url)) as database, database.alone():
+    with databases.opened(databases.to_serve(url)) as database, database.alone():
         database.migrate()
+        databases.remember_served(database)
         listener, hub = _listen(host, port), Hub(database, databases.tuning(rate_limit))
-        site = Site({host.lower(), socket.gethostname().lower()}, site_url, takes_addresses=True)
+        site = Site((host.lower(), socket.gethostname().lower()), site_url, takes_addresses=True)
         app = observing.Observed(create_app(hub, site), os.environ.get("BEESPACE_METRICS_TOKEN"))
         own_url = f"http{'s' * bool(tls_cert)}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
@@ -75,7 +75,6 @@ def serve(
         log.setLevel(logging.INFO)
         # uvicorn raises the signal again once it has shut down, and that would be a failure to a supervisor.
         signal.signal(signal.SIGTERM, lambda *_: None)
-        gc.freeze()
         Server(hub, app, ready, lambda: log.info("stopping"), ssl_certfile=tls_cert, ssl_keyfile=tls_key).run(
             [listener]
         )

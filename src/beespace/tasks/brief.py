@@ -117,6 +117,7 @@ def _work(agent: Agent, start: str | None) -> Iterator[Section]:
 def _shared_work(here: Agent, alias: str) -> Iterator[Section]:
     if snapshot := peers.named(here, alias):
         yield from _changes(here, snapshot, None)
+        yield Section("Files that stayed on its machine", "\n".join(snapshot.omitted), "paths")
 
 
 def _changes(agent: Agent, snapshot: Snapshot, start: str | None) -> Iterator[Section]:

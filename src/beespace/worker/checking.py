@@ -49,9 +49,13 @@ class Checker:
         self._shared: dict[str, Snapshot | str] = {}
         # Set when another machine has landed something.
         self.is_base_stale = True
+        # Set when the hub was away: it may have been restored from a backup since.
+        self.must_repeat = False
 
     def check(self, states: dict[Agent, Snapshot | str], *, refs_moved: bool, request: int | None) -> None:
         """`states` has each workspace's snapshot, or why there is none. Unasked, only changes are reported."""
+        if self.must_repeat:
+            self.must_repeat, self._reported, self._touched, self._shared = False, {}, {}, {}
         unknown = [([agent.id], state) for agent, state in states.items() if isinstance(state, str)]
         snapshots = {agent: state for agent, state in states.items() if not isinstance(state, str)}
         outcome = Outcome()

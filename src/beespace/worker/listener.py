@@ -136,12 +136,12 @@ class Listener:
         for scout in list(self._scouts.values()):
             scout.lander.poke()
 
-    def _check_again(self, *, base_moved: bool = False) -> None:
+    def _check_again(self, **why: bool) -> None:
         for scout in list(self._scouts.values()) if self.team else []:
-            scout.check_again(base_moved=base_moved)
+            scout.check_again(**why)
 
     def _do_all(self) -> None:
-        self._check_again(base_moved=True)
+        self._check_again(base_moved=True, repeats=True)
         self._poke_landers()
         self._on_event(self._project_id, "connected")
         for chore in (self._issues, self._policy, self._calls, self._roll, self._waking, self._missed):

@@ -81,11 +81,12 @@ class Scout:
         with self._changed:
             self._changed.notify()
 
-    def check_again(self, *, base_moved: bool = False) -> None:
+    def check_again(self, *, base_moved: bool = False, repeats: bool = False) -> None:
         with self._changed:
             self._has_news = True
             self._refs_moved |= base_moved
             self._checker.is_base_stale |= base_moved
+            self._checker.must_repeat |= repeats
             self._changed.notify()
 
     def _hear(self, heard: Heard) -> None:

@@ -26,6 +26,8 @@ POSTGRES_OPTIONS: dict[str, Any] = {
 }
 _SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 500}
 _MIGRATION_LOCK = 0xBEE5
+# Each replica shares it for as long as it runs.
+SERVING_LOCK = 0xBEE6
 _BEGIN_WRITING = prepared.Prepared(sa.text("BEGIN IMMEDIATE"))
 _HAS_DOUBLED = sa.text(
     "SELECT pg_relation_size(oid) / 8192 > 2 * relpages FROM pg_class WHERE oid = to_regclass(:table)"

@@ -11,7 +11,7 @@ from typing import IO, Any
 import sqlalchemy as sa
 
 from beespace.errors import Invalid, Refused
-from beespace.hub.store.database import REVISION, check_revision, upgrade
+from beespace.hub.store.database import REVISION, SERVING_LOCK, check_revision, upgrade
 from beespace.hub.store.schema import agents, metadata, projects, tokens
 
 Rows = Iterator[tuple[str, list[dict[str, Any]]]]
@@ -58,6 +58,8 @@ def reading(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], Rows]]:
 
 def restore(db: sa.Connection, revision: str, rows: Rows) -> int:
     """In place of all that the database holds. An older dump is loaded in its own format, and then migrated."""
+    if db.dialect.name == "postgresql" and not db.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(SERVING_LOCK))):
+        raise Refused("A hub is serving that database. Stop every replica first.", code="in_use")
     if check_revision(db):
         for name in ("search_skills",) * (db.dialect.name == "sqlite") + ("alembic_version",):
             db.exec_driver_sql(f"DROP TABLE {name}")

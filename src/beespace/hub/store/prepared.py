@@ -63,7 +63,10 @@ class Prepared:
         return cursor
 
     def _compile(self, dialect: sa.Dialect, parameters: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-        compiled = self._statement.compile(dialect=dialect, column_keys=list(parameters))
+        columns = self._statement.table.c if self._statement.is_dml else ()
+        compiled = self._statement.compile(
+            dialect=dialect, column_keys=[name for name in parameters if name in columns]
+        )
         state = compiled.construct_expanded_state(parameters)
         return state.statement, {name: value for name, value in state.parameters.items() if name not in parameters}
 

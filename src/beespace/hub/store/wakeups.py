@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from beespace.hub.store.database import POSTGRES_OPTIONS, Database
+from beespace.hub.store.database import POSTGRES_OPTIONS, SERVING_LOCK, Database
 from beespace.hub.store.prepared import Prepared
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ class Wakeups:
                     url, autocommit=True, **POSTGRES_OPTIONS
                 ) as connection:
                     await connection.execute(f"LISTEN {_CHANNEL}")
+                    await connection.execute(f"SELECT pg_advisory_lock_shared({SERVING_LOCK})")
                     self.wake_all()  # Anything may have happened while nobody listened.
                     async for notice in connection.notifies():
                         replica, *topics = notice.payload.split()
