@@ -64,6 +64,7 @@ class Call:
     now: int
     tuning: Tuning
     own_row: Row | None = None
+    took_news: bool = False
 
     @property
     def db(self) -> sa.Connection:

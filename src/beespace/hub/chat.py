@@ -23,7 +23,7 @@ OPENING_WAIT_SECONDS = 300
 EXTENSION_SECONDS = 300
 
 _stored = schema.messages
-_UNREAD = messages.UNSETTLED.where(_stored.c.kind == "chat", deliveries.c.read_at.is_(None)).order_by(deliveries.c.seq)
+_UNREAD = messages.OPEN_CHAT.where(deliveries.c.read_at.is_(None)).order_by(deliveries.c.seq)
 
 Seconds = Annotated[float, Field(ge=0, le=waits.LONGEST // SECOND)]
 

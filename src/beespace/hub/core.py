@@ -208,8 +208,9 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
         answer = kept.once(key, operation.name + request.model_dump_json(), call.now, write)
     else:
         answer = write()
-    # Whatever brings an agent news also wakes it.
-    return Answer(answer, (_had_news(call) or call.caller.agent_id in call.transaction.woken) and news.is_waiting(call))
+    had_news, was_woken = _had_news(call), call.caller.agent_id in call.transaction.woken
+    may_differ = call.took_news or (was_woken and not had_news)  # Whatever brings an agent news also wakes it.
+    return Answer(answer, news.is_waiting(call) if may_differ else had_news)
 
 
 def _had_news(call: Call) -> bool:

@@ -28,7 +28,8 @@ RECEIVED = (
     .where(deliveries.c.agent_id == sa.bindparam("agent"))
 )
 UNSETTLED = RECEIVED.where(deliveries.c.settled_at.is_(None))
-# Spelt as its index is, or SQLite would not use that.
+# Spelt as their indexes are, or SQLite would not use those.
+OPEN_CHAT = RECEIVED.where(sa.text("deliveries.settled_at IS NULL AND deliveries.is_chat"))
 IS_OWED = sa.text("deliveries.settled_at IS NULL AND deliveries.requires_ack")
 
 IS_NEWS = sa.and_(
@@ -43,9 +44,7 @@ OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c
 _POST = Prepared(messages.insert())
 _DELIVER = Prepared(deliveries.insert())
 _SOME = Prepared(RECEIVED.where(deliveries.c.seq.in_(sa.bindparam("seqs", expanding=True))).order_by(messages.c.seq))
-_CHAT_FROM = Prepared(
-    UNSETTLED.where(messages.c.kind == "chat", messages.c.sender_id.in_(sa.bindparam("senders", expanding=True)))
-)
+_CHAT_FROM = Prepared(OPEN_CHAT.where(messages.c.sender_id.in_(sa.bindparam("senders", expanding=True))))
 
 
 MessageId = Annotated[str, numbered("m", "`beespace mail list` shows them")]
@@ -112,6 +111,7 @@ def post(
     delivery = {
         "project_id": call.project_id,
         "seq": seq,
+        "is_chat": draft.kind == "chat",
         "requires_ack": draft.requires_ack,
         "issue_id": draft.issue_id,
         "leased_until": 0,
@@ -152,6 +152,7 @@ def received(call: Call, seqs: Sequence[int]) -> list[Row]:
 def advance(call: Call, seqs: Sequence[int], to: State) -> None:
     """Move the caller's deliveries forward. None ever moves back."""
     for batch in batches(list(seqs)):
+        call.took_news = True
         call.change(_advancing(to, call.caller.onlooker), agent=call.agent.id, seqs=batch, now=call.now)
 
 

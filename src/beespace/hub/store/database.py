@@ -44,7 +44,7 @@ class Database:
         self._at_hand: dict[int, sa.Connection] = {}
         try:
             self.engine = sa.create_engine(
-                self.url, pool_size=2 * READERS + 1, connect_args=options, hide_parameters=True
+                self.url, pool_size=2 * READERS + 1, pool_use_lifo=True, connect_args=options, hide_parameters=True
             )
         except ImportError:
             raise Invalid("PostgreSQL needs a driver: install Beespace with its `postgres` extra.") from None
@@ -165,7 +165,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None
     durably = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
     # Each write has a savepoint, whose journal would otherwise be a file.
-    for pragma in (*durably, "journal_size_limit=16000000", "temp_store=MEMORY"):
+    for pragma in (*durably, "wal_autocheckpoint=3000", "journal_size_limit=16000000", "temp_store=MEMORY"):
         connection.execute(f"PRAGMA {pragma}")
 
 

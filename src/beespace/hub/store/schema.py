@@ -303,6 +303,7 @@ deliveries = Table(
     Column("seq", BigInteger, primary_key=True),
     _required("project_id", Key),
     _required("requires_ack", Boolean),
+    _required("is_chat", Boolean),
     _required("is_question", Boolean),
     Column("issue_id", Key),
     # Only what someone waits on is worth a turn: a question, its answer, or a person's word.
@@ -322,6 +323,7 @@ deliveries = Table(
     _partial(
         "deliveries_owed", "project_id", "seq", "issue_id", "agent_id", where="settled_at IS NULL AND requires_ack"
     ),
+    _partial("deliveries_chat", "agent_id", "seq", where="settled_at IS NULL AND is_chat"),
     _partial("deliveries_unread", "project_id", "issue_id", where="read_at IS NULL AND issue_id IS NOT NULL"),
     Index("deliveries_by_message", "project_id", "seq"),
 )

@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("project_id", Key, nullable=False),
         sa.Column("requires_ack", sa.Boolean(), nullable=False),
+        sa.Column("is_chat", sa.Boolean(), nullable=False),
         sa.Column("is_question", sa.Boolean(), nullable=False),
         sa.Column("issue_id", Key, nullable=True),
         sa.Column("wakes", sa.Boolean(), nullable=False),
@@ -40,6 +41,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "seq", name=op.f("pk_deliveries")),
     )
     op.create_index("deliveries_by_message", "deliveries", ["project_id", "seq"], unique=False)
+    op.create_index(
+        "deliveries_chat",
+        "deliveries",
+        ["agent_id", "seq"],
+        unique=False,
+        sqlite_where=sa.text("settled_at IS NULL AND is_chat"),
+        postgresql_where=sa.text("settled_at IS NULL AND is_chat"),
+    )
     op.create_index(
         "deliveries_inbox",
         "deliveries",
