@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -260,3 +261,9 @@ def test_a_red_base_is_named(machine):
     edit(charlie, {"c": ""})
     assert "does not pass on main alone" in bob.error("land")["message"]
     assert [item["agents"] for item in alice.json("conflicts", "--check")["unknown"]] == [["the base"]]
+
+
+def test_a_person_sees_that_a_slow_check_is_going_on(machine):
+    _, bob = shop.team(machine.allow_pods(), 2, check="sleep 2.5")
+    commit(bob, {"a": ""})
+    assert re.search(r"being merged and checked \(l\d+\)… 1s.*\r\033\[Kbob landed", bob.at_terminal("land"), re.S)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.support import lacking
 
-SCRIPTS = Path(sysconfig.get_path("scripts"))
+SCRIPTS = Path(os.environ.get("BEESPACE_TEST_PROGRAMS") or sysconfig.get_path("scripts"))
 
 
 class Machine:

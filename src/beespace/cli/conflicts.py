@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from beespace.cli import kit, people
+from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
 from beespace.client import credentials, layout, rendering, teams, workspace
 from beespace.conflicts import branches, peers
@@ -23,7 +23,7 @@ def conflicts(session: Session, checks: bool) -> None:
     """Show where this repo's workspaces would conflict if they were committed and merged now."""
     session.agent = session.resident
     runs = _run_checks(session) if checks else []
-    found = session.call("conflict.wait", **session.call("conflict.check"))
+    found = _check_now(session)
     found["unknown"] += runs
     session.show(found, lambda: rendering.conflicts(found), "No conflict.", quoting="conflicts")
 
@@ -72,12 +72,17 @@ def coordinator(session: Session, state: str, project: str | None) -> None:
     session.show(switched, f"The Workspace Coordinator is {state}.")
 
 
+def _check_now(session: Session) -> Any:
+    with progress.shown("Trying the merges"):
+        return session.call("conflict.wait", **session.call("conflict.check"))
+
+
 def _run_checks(session: Session) -> list[dict[str, Any]]:
     """Returns what they could not tell."""
     from beespace.checks import inspection
 
     session.as_machine()  # A pod has none, and is told so.
-    session.call("conflict.wait", **session.call("conflict.check"))  # The snapshots are then current.
+    _check_now(session)  # The snapshots are then current.
     if not credentials.is_beneath_agent_cli():
         tickets.remember_surroundings()
     on_run = session.warn if credentials.is_person_at_terminal() else lambda text: None
@@ -102,7 +107,7 @@ def _commit(session: Session, store: Store, name: str) -> str:
         agent = workspace.keeper(workspace.named(name, own.project_id))
     except NotFound:
         if teams.of(own.project_id) and any(m["alias"].lower() == name.lower() for m in session.call("agent.list")):
-            session.call("conflict.wait", **session.call("conflict.check"))  # Its machine then shares it as it is now.
+            _check_now(session)  # Its machine then shares it as it is now.
             if shared := peers.named(own, name):
                 return shared.commit
         store.create(like=own.root)

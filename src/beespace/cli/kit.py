@@ -59,7 +59,8 @@ class Group(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With a `default`, a line that names no command is that command's."""
         first = next((arg for arg in args if arg != "--json"), "")
-        if self.default and first not in ctx.help_option_names and self.get_command(ctx, first) is None:
+        is_completing = ctx.resilient_parsing and not first
+        if self.default and not (is_completing or first in ctx.help_option_names or self.get_command(ctx, first)):
             args = [self.default, *args]
         return super().parse_args(ctx, args)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from beespace.cli import kit, people
+from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
 from beespace.client import credentials, git, layout, untrusted, workspace
 from beespace.client.connection import Connection
@@ -54,7 +54,7 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
 
 def await_verdict(session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = _OPEN) -> Landing:
     """Where it needs an approval that nobody here gives, it is left waiting: that could take days."""
-    told, is_watched = None, credentials.is_person_at_terminal() and not session.as_json
+    is_watched = credentials.is_person_at_terminal() and not session.as_json
     while landing["state"] in states:
         if landing["state"] == "awaiting_approval":
             if is_watched:
@@ -62,10 +62,8 @@ def await_verdict(session: Session, hub: Connection, landing: Landing, states: t
             if not (is_watched and click.confirm("Approve it?", err=True)):
                 break
             hub.call("landing.approve", id=landing["id"])
-        elif landing["state"] != told and landing["state"] != "new" and is_watched:
-            session.warn(_summary(landing))
-        told = landing["state"]
-        landing = hub.call("landing.show", id=landing["id"], unless=told)
+        with progress.shown(_summary(landing).rstrip(".")):
+            landing = hub.call("landing.show", id=landing["id"], unless=landing["state"])
     return landing
 
 

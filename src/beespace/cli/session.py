@@ -57,6 +57,7 @@ class Session:
     def catch_up(self) -> "Reading | None":
         """Have the hub know this workspace's issues as they are now."""
         from beespace.beads import database, following
+        from beespace.cli import progress
 
         if found := database.find(self.agent):
             from beespace.beads import mirroring
@@ -64,7 +65,8 @@ class Session:
             mirroring.take_over(found, self.as_machine())
             database.enlist(found)  # The worker asks bd, which may be slow or stuck.
             return None
-        reading = following.catch_up(self.agent, self.as_machine)
+        with progress.shown("Reading the issues"):
+            reading = following.catch_up(self.agent, self.as_machine)
         if reading and (warning := following.take_warning(self.agent, reading)):
             self.warn(warning)
         return reading

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from beespace.cli import kit, people
+from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
 from beespace.cli.workspaces import retire_with
 from beespace.client import credentials, git, layout, paths, workspace
@@ -69,7 +69,8 @@ def purge(session: Session, typed: Sequence[str]) -> None:
                 f"{agent.path} still has it, so the next snapshot would too. Delete or revert it there, or ignore it "
                 "(and `git rm --cached` it). Then purge again."
             )
-    changed, is_committed = thinning.purge(store, wanted)
+    with progress.shown("Purging"):
+        changed, is_committed = thinning.purge(store, wanted)
     warning = " Commits on a branch hold it too. If the secret is in one, rewrite that history and purge again."
     text = f"Purged from {layout.count(changed, 'snapshot')}." + warning * is_committed
     session.show({"snapshots": changed, "committed": is_committed}, text)
@@ -89,7 +90,8 @@ def restore(session: Session, alias: str, target: Path, wanted: str | None) -> N
     if len({store.repo_id for store, _ in found}) > 1:
         raise Refused(f"Several repos have had a {alias}. Pick a snapshot with --snapshot.", code="ambiguous")
     store, snapshot = found[0]
-    restoring.restore(store, snapshot, target.absolute())
+    with progress.shown("Restoring"):
+        restoring.restore(store, snapshot, target.absolute())
     view = _view(snapshot)
     session.show(
         view | {"path": str(target.absolute())},
@@ -122,7 +124,8 @@ def remove_worktree(session: Session, alias: str) -> None:
     if agent.root.exists():
         if not (place := git.checkout(agent.root)).is_linked:
             raise Refused(f"{agent.path} is a clone, not a worktree. `beespace retire {agent.alias}` frees it.")
-        saved = _save(agent)
+        with progress.shown("Saving its work"):
+            saved = _save(agent)
         os.chdir(place.common_dir)
         git.run(place.common_dir, "worktree", "remove", "--force", "--", agent.path)
     elif Path(agent.main_path).is_dir():

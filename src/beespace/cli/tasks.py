@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from beespace.agents import vendor as vendors
-from beespace.cli import inputs, kit, landing, people
+from beespace.cli import inputs, kit, landing, people, progress
 from beespace.cli.session import Session
 from beespace.cli.workspaces import forget_retired
 from beespace.client import credentials, git, layout, teams, untrusted, workspace
@@ -237,7 +237,8 @@ def _log(hub: Connection, task_id: str, after: int, *, follow: bool) -> Iterator
 
 def _at_rest(hub: Connection, task: Record) -> Record:
     while task["state"] == "running":
-        task = hub.call("task.show", id=task["id"], until_at_rest=True)
+        with progress.shown("Stopping it and saving its work"):
+            task = hub.call("task.show", id=task["id"], until_at_rest=True)
     return task
 
 

@@ -10,7 +10,7 @@ import click
 
 from beespace.beads import database, following
 from beespace.beads.program import Bd
-from beespace.cli import kit, people, setup
+from beespace.cli import kit, people, progress, setup
 from beespace.cli.session import Session
 from beespace.client import credentials, enrolment, git, joining, project_file, teams, workspace
 from beespace.client.connection import Connection
@@ -44,7 +44,8 @@ def init(session: Session, built_in_tracker: bool, no_hooks: bool, **wishes: Any
             )
         wishes["team"], invited_to = joining.join(hub, invite, **trust)
         wishes["project"] = wishes["project"] or invited_to
-    identity = enrolment.init(Path.cwd(), **wishes)
+    with progress.shown("Joining the hub"):
+        identity = enrolment.init(Path.cwd(), **wishes)
     session.agent = workspace.named(identity["workspace_id"], identity["project_id"])
     if built_in_tracker:
         _leave_bd(session)
@@ -72,7 +73,8 @@ def add_worktree(session: Session, no_hooks: bool, **wishes: Any) -> None:
     """Add an agent, in a new git worktree on its own branch."""
     session.call("agent.whoami")
     wanted = project_file.load(session.agent)
-    made = enrolment.add_worktree(session.agent, **wishes)
+    with progress.shown("Making the worktree"):
+        made = enrolment.add_worktree(session.agent, **wishes)
     agent = workspace.named(made["workspace_id"], made["project_id"])
     prepared = setup.prepare(session, session.agent, agent, wanted)
     outcomes = [] if no_hooks else setup.configure_found(session, agent, offers_trust=False)

@@ -172,13 +172,15 @@ class Hub:
                 await _woken_within(woken, (min(pending.until, limit) - self.clock()) / SECOND)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
-        return Call(
-            transaction, caller, self.clock(), self.tuning, tokens.standing(transaction.db, caller, self.clock())
-        )
+        return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction, caller, self.clock()))
 
     def _write(self, caller: Caller, work: Callable[[Call], T], key: str | None = None) -> asyncio.Future[T]:
         return self._writer.submit(
-            caller.org_id, caller.project_id, lambda transaction: work(self._call(transaction, caller)), key
+            caller.org_id,
+            caller.project_id,
+            lambda transaction: work(self._call(transaction, caller)),
+            caller.token_hash,
+            key,
         )
 
     def _write_aside(self, caller: Caller, work: Callable[[Call], object]) -> None:

@@ -29,7 +29,9 @@ RECEIVED = (
 )
 UNSETTLED = RECEIVED.where(deliveries.c.settled_at.is_(None))
 # Spelt as their indexes are, or SQLite would not use those.
-OPEN_CHAT = RECEIVED.where(sa.text("deliveries.settled_at IS NULL AND deliveries.is_chat"))
+OPEN_CHAT = RECEIVED.where(sa.text("deliveries.settled_at IS NULL AND deliveries.is_chat")).where(
+    deliveries.c.is_chat == sa.true()
+)
 IS_OWED = sa.text("deliveries.settled_at IS NULL AND deliveries.requires_ack")
 
 IS_NEWS = sa.and_(

@@ -9,6 +9,7 @@ from beespace.hub.fields import slug
 from beespace.hub.operation import Operation
 from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, deliveries, invites, machines, memberships, orgs, people, projects, tokens
+from beespace.hub.store.writer import Transaction
 
 _IDENTIFY = (
     sa.select(tokens, people.c.org_id, people.c.name, agents.c.project_id)
@@ -18,9 +19,9 @@ _IDENTIFY = (
 # Every answer says whether there is news, so it is asked along with this.
 _HAS_NEWS = sa.exists().where(deliveries.c.agent_id == agents.c.id, messages.IS_NEWS)
 _STANDING = Prepared(
-    sa.select(agents, tokens.c.revoked_at, tokens.c.expires_at, _HAS_NEWS.label("has_news"))
+    sa.select(agents, *tokens.c["hash", "revoked_at", "expires_at"], _HAS_NEWS.label("has_news"))
     .select_from(tokens.outerjoin(agents, agents.c.id == tokens.c.agent_id))
-    .where(tokens.c.hash == sa.bindparam("hash"))
+    .where(tokens.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 )
 _IS_MEMBER = sa.exists().where(memberships.c.person_id == people.c.id, memberships.c.project_id == projects.c.id)
 _IN_REACH = sa.select(projects.c.id).join(people, people.c.org_id == projects.c.org_id)
@@ -46,7 +47,7 @@ def identify_stranger(db: sa.Connection, project: str) -> Caller:
     """`project` is an id, or ORG/NAME. A private one can't be told from one that does not exist."""
     named = (projects.c.id == project) | (orgs.c.name + "/" + projects.c.name == project)
     if "\0" not in project and (row := db.execute(sa.select(projects).join(orgs).where(named)).first()):
-        standing(db, caller := Caller(Kind.STRANGER, row.org_id, row.id), 0)
+        standing(Transaction(db), caller := Caller(Kind.STRANGER, row.org_id, row.id), 0)
         return caller
     raise _not_public()
 
@@ -61,14 +62,16 @@ def identify(db: sa.Connection, token_hash: str) -> Caller:
     )
 
 
-def standing(db: sa.Connection, caller: Caller, now: int) -> Row | None:
+def standing(transaction: Transaction, caller: Caller, now: int) -> Row | None:
     """Check that the token is still good, and return its agent. Done in each call's own transaction."""
+    db = transaction.db
+    if caller.kind is not Kind.AGENT:
+        transaction.standings = {}  # It may change any agent.
     if caller.kind is Kind.STRANGER and not db.scalar(sa.select(projects.c.is_public).filter_by(id=caller.project_id)):
         raise _not_public()
     if caller.kind in (Kind.HUB, Kind.STRANGER, Kind.INVITE):
         return None
-    asking = {"hash": caller.token_hash, "now": now, "is_agent": not caller.onlooker}
-    row: Row | None = next(iter(_STANDING.rows(db, asking)), None)
+    row = _read_ahead(transaction, caller, now) or next(iter(_standings(db, [caller.token_hash], caller, now)), None)
     if row is not None and row.retired_at is not None:
         raise Unauthorized(f"{row.alias} was retired. Run `beespace init` here to join again.", code="retired")
     if row is None or (row.expires_at or now) < now:
@@ -81,6 +84,21 @@ def standing(db: sa.Connection, caller: Caller, now: int) -> Row | None:
     if caller.project_id and not _REACHES.rows(db, {"person": caller.person_id, "project": caller.project_id}):
         raise _out_of_reach()
     return None
+
+
+def _read_ahead(transaction: Transaction, caller: Caller, now: int) -> Row | None:
+    """One query serves a group of writes. An agent changes no row but its own, so each is good for one of them."""
+    if caller.onlooker:
+        transaction.standings = {}
+    if transaction.standings is None:
+        rows = _standings(transaction.db, transaction.callers, caller, now) if transaction.callers else []
+        transaction.standings = {row.id: row for row in rows}
+    row: Row | None = transaction.standings.pop(caller.agent_id or "", None)
+    return row if row and row.hash == caller.token_hash else None
+
+
+def _standings(db: sa.Connection, hashes: list[str], caller: Caller, now: int) -> list[Row]:
+    return _STANDING.rows(db, {"hashes": hashes, "now": now, "is_agent": not caller.onlooker})
 
 
 def check_project(db: sa.Connection, caller: Caller, project_id: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import sqlalchemy as sa
 
-from beespace.cli import kit
+from beespace.cli import kit, progress
 from beespace.cli.session import Session
 from beespace.client import layout
 from beespace.errors import NotFound, Refused
@@ -29,7 +29,8 @@ _own_option = click.option(
 def backup(session: Session, file: Path, url: str | None, own: bool) -> None:
     """Write all of a hub's data to a new FILE, as of one moment. The hub can go on running."""
     own = not url and (own or not databases.has_served())
-    with databases.opened(databases.own() if own else databases.served(url), must_exist=True) as database:
+    url = databases.own() if own else databases.served(url)
+    with databases.opened(url, must_exist=True) as database, progress.shown("Backing up"):
         rows = write(database, file, is_own=own)
     whose = database.file or database.url.set(drivername="postgresql", query={})
     session.show({"path": str(file), "rows": rows}, f"Wrote {layout.count(rows, 'row')} of {whose} to {file}.")
@@ -59,7 +60,7 @@ def restore(session: Session, file: Path, url: str | None, replace: bool) -> Non
         if held:
             write(database, earlier := file.with_name(f"{file.name}.replaced-{os.urandom(3).hex()}"), is_own=own)
             session.warn(f"What the database held is in {earlier}.")
-        with database.altering() as db:
+        with database.altering() as db, progress.shown("Restoring"):
             count = dumps.restore(db, heading["beespace"], rows)
     session.show({"rows": count}, f"Restored {layout.count(count, 'row')}.")
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from beespace import home
-from beespace.cli import kit, people
+from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
 from beespace.client import credentials, joining, parcels, teams
 from beespace.errors import NotFound, Refused
@@ -60,7 +60,8 @@ def _send(place: joining.Place, copy: Path, project_id: str | None) -> None:
         raise NotFound(f"The hub no longer has {name}. Ask for a new invite.")
     if target != project_id:  # Or an earlier try got this far.
         hub = credentials.as_owner("person", team, project_id=target, url=team.url)
-        adopted = hub.call("project.adopt", parcel_id=parcels.send(hub, copy.read_bytes())[0])
+        with progress.shown("Sending the project"):
+            adopted = hub.call("project.adopt", parcel_id=parcels.send(hub, copy.read_bytes())[0])
         project_id = project_id or adopted["project_id"]
     teams.save(team, {str(project_id): name})
     for agent in credentials.load_all():

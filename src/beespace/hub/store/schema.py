@@ -323,7 +323,8 @@ deliveries = Table(
     _partial(
         "deliveries_owed", "project_id", "seq", "issue_id", "agent_id", where="settled_at IS NULL AND requires_ack"
     ),
-    _partial("deliveries_chat", "agent_id", "seq", where="settled_at IS NULL AND is_chat"),
+    # With `is_chat` as a column too, SQLite prefers it to the inbox's.
+    _partial("deliveries_chat", "agent_id", "is_chat", "seq", where="settled_at IS NULL AND is_chat"),
     _partial("deliveries_unread", "project_id", "issue_id", where="read_at IS NULL AND issue_id IS NOT NULL"),
     Index("deliveries_by_message", "project_id", "seq"),
 )

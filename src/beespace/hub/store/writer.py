@@ -46,6 +46,9 @@ class Transaction:
     events: list[dict[str, Any]] = field(default_factory=list)
     woken: set[str] = field(default_factory=set)
     receipts: Receipts | None = None
+    # The hashes of the group's callers' tokens, and what `tokens.standing` has read ahead of them.
+    callers: list[str] = field(default_factory=list)
+    standings: dict[str, Any] | None = None
 
     @property
     def next_seq(self) -> int:
@@ -57,6 +60,7 @@ class _Job:
     org_id: str
     project_id: str | None
     work: Callable[[Transaction], Any]
+    caller: str
     key: str | None
     future: asyncio.Future[Any]
     result: Any = None
@@ -78,10 +82,10 @@ class Writer:
         self._thread.start()
 
     def submit(
-        self, org_id: str, project_id: str | None, work: Callable[[Transaction], T], key: str | None = None
+        self, org_id: str, project_id: str | None, work: Callable[[Transaction], T], caller: str, key: str | None
     ) -> asyncio.Future[T]:
         """Run `work` under the project's lock or, with no project, the org's. It may be run twice."""
-        job = _Job(org_id, project_id, work, key, self._loop.create_future())
+        job = _Job(org_id, project_id, work, caller, key, self._loop.create_future())
         self._queue.put(job)
         return job.future
 
@@ -120,7 +124,7 @@ class Writer:
     def _commit_with(self, group: list[_Job], attempt: Callable[[Transaction, _Job], None]) -> set[str]:
         project_id = group[0].project_id
         with self._database.writing() as db:
-            transaction = Transaction(db)
+            transaction = Transaction(db, callers=[job.caller for job in group])
             if project_id is None:
                 db.execute(_LOCK_ORG, {"org": group[0].org_id})
             elif not (locked := _LOCK_PROJECT.rows(db, {"project": project_id})):

@@ -44,7 +44,7 @@ def upgrade() -> None:
     op.create_index(
         "deliveries_chat",
         "deliveries",
-        ["agent_id", "seq"],
+        ["agent_id", "is_chat", "seq"],
         unique=False,
         sqlite_where=sa.text("settled_at IS NULL AND is_chat"),
         postgresql_where=sa.text("settled_at IS NULL AND is_chat"),

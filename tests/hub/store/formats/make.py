@@ -1,0 +1,64 @@
+"""Writes this version's fixtures: `python -m tests.hub.store.formats.make`. Run it once, when a format is new.
+
+A SQLite database and a backup, with rows in every table.
+"""
+
+import gzip
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from beespace import protocol
+from beespace.hub.store import dumps
+from beespace.hub.store.database import REVISION, sqlite_url
+from tests.support import edge, record
+from tests.support.hubs import Client, LiveHub, Project
+
+TOKEN = "bs_the-token-of-bob-in-the-fixture"
+
+
+def fill(hub):
+    project = Project(hub)
+    machine, person, repo = project.machine, project.person, {"repo_id": project.repo_id}
+    project.member()
+    project.load(record("t-1", labels=["core"], custom={"kept": True}), record("t-2", dependencies=[edge("t-1")]))
+    alice, bob = project.agent("alice", path="/shop"), Client(hub, TOKEN)
+    bob.identity = machine(
+        "agent.register", **repo, alias="bob", path="/shop-bob", token_hash=protocol.token_hash(TOKEN)
+    )
+    sides = [agent.identity["workspace_id"] for agent in (alice, bob)]
+    bob("issue.update", ids=["t-1"], claim=True)
+    bob("reservation.take", scopes=["src/**"], issue="t-1")
+    alice("session.hook", moment="edit", cli="claude", session="s", paths=["src/a.py"])
+    alice("mail.send", to=["bob"], body="Größe ✓", category="HANDOFF")
+    alice("chat.ask", to=["bob"], body="Ready?")
+    alice("board.post", key="module:a", body="a()")
+    bob("board.read", key="module:a")
+    bob("escalation.raise", subject="Which one?", situation="Both work.")
+    bob("landing.request", branch="bob")
+    person("skill.publish", skills=[{"name": "deploy", "description": "Shipping", "body": "Ship it."}])
+    machine("touch.report", agent_id=sides[1], blobs={"src/a.py": "a" * 40})
+    conflict = {"sides": sides, "files": [{"path": "src/a.py", "type": "contents"}]}
+    machine("conflict.report", **repo, base="main", conflicts=[conflict], unknown=[], squashed=[])
+    machine("parcel.put", id="a" * 32, part=0, data="AAAA")
+    machine("share.put", agent_id=sides[1], problem="It is too large.")
+    task = person("task.create", **repo, prompt="Go", stages=[{"agent": "claude"}])
+    machine("task.assign", most_running=1)
+    machine("task.progress", id=task["id"], turn=1, text="Working\n")
+    tracked = project.join("tracked", project="shop")["repo_id"]
+    project.load(record("b-1"), repo_id=tracked)
+    machine("bd.use", repo_id=tracked, uses_bd=True)
+    person("comment.add", id="b-1", text="For bd.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        stem = Path(__file__).with_name(REVISION)
+        with LiveHub(sqlite_url(file := Path(folder, "hub.db"))) as live:
+            fill(live)
+            with live.hub.database.reading() as db, stem.with_suffix(".jsonl.gz").open("wb") as backup:
+                dumps.write(db, backup)
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("VACUUM")
+        stem.with_suffix(".db.gz").write_bytes(gzip.compress(file.read_bytes()))

@@ -1,0 +1,36 @@
+"""What an installation must have beside the code. `.ci/check-installs` runs this on the wheel, and on one from git."""
+
+import json
+import re
+import urllib.request
+
+import pytest
+
+from tests.support.machines import SCRIPTS
+
+
+def test_the_demo_the_dashboard_and_the_hooks(own_machine):
+    own_machine.at(own_machine.folder).run("demo")
+    alice, bob = own_machine.team()
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+    page = browser.open(alice.json("dashboard", "--no-open")["url"]).read().decode()
+    assert "bob" in page
+    for path in set(re.findall(r"/-/static/[\w.]+", page)):
+        assert browser.open(own_machine.hub()["url"] + path).read()
+
+    bob.run("setup", "claude")
+    settings = json.loads((bob.path / ".claude/settings.local.json").read_text())
+    line = settings["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
+    alice.run("mail", "send", "bob", "Hello there")
+    event = json.dumps({"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(bob.path)})
+    assert "Hello there" in bob.run("-c", line, program=own_machine.bin / "sh", stdin=event.encode()).stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("ta", "task"), ("task ", "resume"), ("task run x --agent co", "codex"), ("mail ", "send")]
+)
+def test_shell_completion(machine, typed, offered):
+    script = f"""eval "$(_BEESPACE_COMPLETE=bash_source beespace)"; COMP_WORDS=(beespace {typed})
+        COMP_CWORD={typed.count(" ") + 1}; _beespace_completion beespace; printf '%s\\n' "${{COMPREPLY[@]}}" """
+    place = machine.at(machine.folder, PATH=f"{SCRIPTS}:/usr/bin:/bin")
+    assert offered in place.run("-c", script, program="/bin/bash").stdout.split()
