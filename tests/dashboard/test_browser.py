@@ -291,3 +291,13 @@ def test_a_landing_is_approved_with_its_diff_and_shows_its_check(page, machine):
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#verdict")).to_contain_text("The check failed")
     expect(page.locator("section pre").first).to_contain_text("<b>broken</b>")
+
+
+def test_a_public_page_is_live_and_accessible_with_no_sign_in(page, team):
+    alice, bob = team
+    page.goto(alice.json("projects", "visibility", "public")["url"])
+    bob.run("issue", "update", "t-2", "--claim")
+    expect(page.locator("#claims li")).to_contain_text(["t-2"])
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({preload: false})")["violations"]
+    assert [v["id"] for v in found if v["impact"] in ("serious", "critical")] == []

@@ -1,5 +1,7 @@
 """What every command has: `--json`, a session, lazy loading, and one way to fail."""
 
+import atexit
+import gc
 import importlib
 import os
 import re
@@ -106,6 +108,7 @@ def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def run(root: click.Command, arguments: Sequence[str], program: str, session: Session | None = None) -> int:
     """Run a command line. 0 is done, 1 is refused or failed, 2 is wrong usage."""
     session = session or Session()
+    atexit.register(gc.freeze)  # Or Python walks every object on its way out.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

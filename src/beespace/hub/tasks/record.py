@@ -76,10 +76,6 @@ def find(call: Call, text: str) -> Row:
     return found[0]
 
 
-def of_agent(call: Call, agent_id: str) -> Row | None:
-    return call.row(ALL.where(tasks.c.agent_id == agent_id))
-
-
 def agent_of(call: Call, task: Row) -> Row:
     return call.db.execute(sa.select(agents).filter_by(id=task.agent_id)).one()
 
