@@ -27,10 +27,11 @@ def test_the_demo_the_dashboard_and_the_hooks(own_machine):
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("ta", "task"), ("task ", "resume"), ("task run x --agent co", "codex"), ("mail ", "send")]
+    ("typed", "offered"),
+    [("ta", "task"), ("task ", "resume"), ("task run x --agent co", "codex"), ("mail send ", "alice")],
 )
 def test_shell_completion(machine, typed, offered):
     script = f"""eval "$(_BEESPACE_COMPLETE=bash_source beespace)"; COMP_WORDS=(beespace {typed})
         COMP_CWORD={typed.count(" ") + 1}; _beespace_completion beespace; printf '%s\\n' "${{COMPREPLY[@]}}" """
-    place = machine.at(machine.folder, PATH=f"{SCRIPTS}:/usr/bin:/bin")
+    place = machine.team(1)[0].at(PATH=f"{SCRIPTS}:/usr/bin:/bin")
     assert offered in place.run("-c", script, program="/bin/bash").stdout.split()

@@ -20,7 +20,7 @@ from beespace.api.guards import Site
 from beespace.api.server import Server
 from beespace.client import background, credentials, joining
 from beespace.errors import BeespaceError, Unavailable
-from beespace.hub import tokens
+from beespace.hub import owner
 from beespace.hub.call import Kind
 from beespace.hub.core import Hub
 from beespace.hub.store.database import Database
@@ -66,7 +66,7 @@ def _serve() -> None:
     hub.database.migrate()
     hashes = {kind: protocol.token_hash(credentials.ensure_owner_token(kind)) for kind in (Kind.MACHINE, Kind.PERSON)}
     with hub.database.writing() as db:
-        tokens.admit_owner(db, hub.clock(), joining.user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)
+        owner.admit_owner(db, hub.clock(), joining.user_name(), f"{socket.gethostname()}:{home.folder()}", hashes)
     listener = _listen(chosen.port)
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 

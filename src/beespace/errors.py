@@ -72,5 +72,8 @@ class Sandboxed(BeespaceError):
 
 def from_json(status: int, body: dict[str, Any]) -> BeespaceError:
     """Rebuild the error that the hub answered with."""
-    kinds = {kind.status: kind for kind in BeespaceError.__subclasses__()}
+    kinds = {
+        kind.status: kind
+        for kind in (Unauthorized, Forbidden, NotFound, Refused, TooLarge, Invalid, TooFast, Unavailable)
+    }
     return kinds.get(status, BeespaceError)(**body["error"])

@@ -26,7 +26,7 @@ def path(*names: str) -> Path:
 
 
 def read_json(file: Path) -> Any:
-    """None if the file is missing or damaged: everything kept this way can be made again."""
+    """None if the file is missing or damaged."""
     try:
         return json.loads(file.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):

@@ -20,6 +20,9 @@ PLUMBING_EVENTS = (
     *("check_requested", "session_changed", "files_changed", "conflict_changed", "comment_relayed"),
     *("task_output", "task_stopping", "snapshot_shared"),
 )
+# Among the sides of a conflict.
+BASE = "base"
+OPEN_LANDINGS = ("new", "awaiting_approval", "queued", "landing")
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 PROJECT_HEADER = "Beespace-Project"

@@ -4,6 +4,8 @@ import httpx2
 import pytest
 
 from beespace import protocol
+from beespace.dashboard import rendering
+from beespace.errors import BeespaceError
 from tests.support import record
 from tests.support.hubs import Project
 
@@ -146,3 +148,9 @@ def test_all_that_is_cut_short_can_be_reached(web, base, alice, bob):
     assert [web.get(base + query).text.count("Your answer to") for query in ("", "?needs=all")] == [4, 6]
     assert all("the ending" in web.get(base + page).text for page in ("", "/agents/bob", "/sessions/t-1"))
     assert "/sessions/t-1" in web.get(f"{base}/timeline?issue=1+").text
+
+
+def test_paths_and_globs_are_not_taken_for_emphasis():
+    error = BeespaceError("pkg/__init__.py, src/**/*.py and a*b*c are **plain**")
+    page = rendering.page("error", error=error).body.decode()
+    assert "pkg/__init__.py, src/**/*.py and a*b*c are <strong>plain</strong>" in page

@@ -112,12 +112,27 @@ def test_retention_keeps_unread_mail_and_open_work(database):
             project.machine("parcel.get", id="b" * 32, part=0)
 
 
-def test_a_moved_project_cannot_reach_into_another(hub, project, alice):
-    other = Project(hub)
+@pytest.mark.parametrize("way", ["token", "spelling", "audience", "space"])
+def test_a_moved_project_cannot_reach_into_another(hub, project, alice, way):
+    other, victim = Project(hub), alice.identity["workspace_id"]
     empty = Client(hub, other.person.token, project_id=other.invite("empty")("invite.show")["project_id"])
-    token = {"hash": "0" * 64, "agent_id": alice.identity["workspace_id"], "created_at": 0}
-    lines = [{"beespace": REVISION}, ["projects", {"id": str(uuid.uuid4()), "last_seq": 0}], ["tokens", token]]
+    row = {
+        "token": ["tokens", {"hash": "0" * 64, "agent_id": victim, "created_at": 0}],
+        "spelling": ["agents", {"id": victim.upper()}],
+        "audience": ["escalations", {"audience": json.dumps([victim])}],
+        "space": ["repos", {"id": project.id}],
+    }[way]
+    lines = [{"beespace": REVISION}, ["projects", {"id": str(uuid.uuid4()), "last_seq": 0}], row]
     dump = gzip.compress("\n".join(map(json.dumps, lines)).encode())
     empty("parcel.put", id="c" * 32, part=0, data=base64.b64encode(dump).decode())
-    with pytest.raises(Invalid, match="another project"):
+    with pytest.raises((Invalid, Refused), match=r"another project|not one of ours|a part of it"):
         empty("project.adopt", parcel_id="c" * 32)
+    with pytest.raises(Refused, match="no repo"):
+        empty("coordinator.switch", on=True)
+
+
+def test_an_agent_cannot_hand_the_tracker_to_bd(project, alice):
+    project.load(record("t-1"))
+    with pytest.raises(Forbidden):
+        alice("bd.finish", repo_id=project.repo_id, source="x", read_at=1, lines=[], deleted=["t-1"])
+    assert alice("issue.update", ids=["t-1"], claim=True)

@@ -133,8 +133,8 @@ def test_an_agent_that_mends_a_failed_gate_does_not_pass_it(project):
 
 def test_a_broadcast_wakes_no_finished_task_and_a_failed_answer_leaves_it_done(project):
     task, _ = launch(project)
-    finish(project, task, "done")
     project.person("mail.send", to=["all"], body="Lunch")
+    finish(project, task, "done")
     assert assign(project) == []
     project.person("mail.send", to=[task["branch"]], body="Why?")
     assert [each["opening"] for each in assign(project)] == ["question"]

@@ -267,3 +267,11 @@ def test_a_person_sees_that_a_slow_check_is_going_on(machine):
     _, bob = shop.team(machine.allow_pods(), 2, check="sleep 2.5")
     commit(bob, {"a": ""})
     assert re.search(r"being merged and checked \(l\d+\)… 1s.*\r\033\[Kbob landed", bob.at_terminal("land"), re.S)
+
+
+def test_a_task_that_landed_can_change_the_same_file_again(machine):
+    (alice,) = shop.team(machine.allow_pods(), 1, check=None)
+    task = tasks.run(alice, "echo more >> work", "--land")
+    assert alice.json("task", "resume", task["id"], "--wait")["landed"]
+    assert (alice.path / "work").read_text() == "more\nmore\n"
+    assert "is the base" in alice.error("land")["message"]

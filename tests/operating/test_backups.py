@@ -49,6 +49,8 @@ def test_the_users_own_hub_is_the_default(own_machine):
     alice.run("mail", "send", "bob", "Kept")
     alice.run("admin", "backup", "../saved")
     alice.run("mail", "send", "bob", "Later")
+    before = own_machine.hub()
+    assert (alice.error("admin", "restore", "../saved")["code"], own_machine.hub()) == ("not_empty", before)
     assert "saved.replaced" in alice.run("admin", "restore", "../saved", "--replace").stderr
     assert [message["body"] for message in bob.json("mail", "list")] == ["Kept"]
 

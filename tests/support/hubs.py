@@ -16,7 +16,7 @@ from beespace.api.app import create_app
 from beespace.api.guards import Site
 from beespace.api.server import Server
 from beespace.client.connection import Connection
-from beespace.hub import tokens
+from beespace.hub import owner
 from beespace.hub.call import Kind, Tuning
 from beespace.hub.clock import SECOND, system_clock
 from beespace.hub.core import Hub
@@ -124,7 +124,7 @@ class Project:
         self.owner_tokens = {kind: protocol.new_token() for kind in (Kind.MACHINE, Kind.PERSON)}
         with hub.hub.database.writing() as db:
             hashes = {kind: protocol.token_hash(token) for kind, token in self.owner_tokens.items()}
-            tokens.admit_owner(db, hub.now(), self.user, "machine", hashes)
+            owner.admit_owner(db, hub.now(), self.user, "machine", hashes)
         joined = self.join("shop", project="shop")
         self.id, self.repo_id = joined["project_id"], joined["repo_id"]
         self.machine = Client(hub, self.owner_tokens[Kind.MACHINE], project_id=self.id)

@@ -92,7 +92,7 @@ def test_a_pod_sees_no_home_no_environment_and_no_other_work(alice):
     log = tasks.log(alice, task)
     assert "hunter2" not in log
     assert "tokens 1\n" in log
-    assert "You hold no token for an agent called" in log
+    assert "No agent or task of yours is called" in log
     assert log.count("can't be done inside a pod") == 2
     assert task["branch"] in task["last_words"].split("\n")[-1]
     assert not list(machine.folder.rglob("written"))

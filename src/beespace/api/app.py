@@ -18,7 +18,7 @@ from beespace import __version__, protocol
 from beespace.api import beadboard, guards, mcp, openapi, requests
 from beespace.dashboard import routes as dashboard
 from beespace.errors import BeespaceError, NotFound, Unavailable
-from beespace.hub import tokens
+from beespace.hub import access
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Answer, Hub
 from beespace.hub.events import Event
@@ -97,7 +97,7 @@ async def call_operation(request: Request) -> Response:
 async def stream_events(request: Request) -> Response:
     hub: Hub = request.app.state.hub
     caller = await requests.authenticate(request)
-    tokens.check_access(OPERATIONS["activity.list"], caller)
+    access.check_access(OPERATIONS["activity.list"], caller)
     start = await hub.cursor(caller, requests.last_event_id(request))  # A bad token fails while there is a status.
 
     async def frames() -> AsyncIterator[bytes]:

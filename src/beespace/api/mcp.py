@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from beespace import protocol
-from beespace.hub import tokens
+from beespace.hub import access
 from beespace.hub.call import Caller
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Hub
@@ -41,7 +41,7 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = await self._authenticate(Request(scope))
         whoami = OPERATIONS["agent.whoami"]
-        tokens.check_access(whoami, caller)
+        access.check_access(whoami, caller)
         await self._hub.run(whoami, caller, {})  # A retired agent is turned away here, not tool by tool.
         if self._app is None:
             self._app = asyncio.get_running_loop().create_future()

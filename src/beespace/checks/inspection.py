@@ -11,8 +11,8 @@ from beespace.checks.search import Group, Search
 from beespace.client import project_file, workspace
 from beespace.client.credentials import Agent
 from beespace.conflicts import branches, merges, peers
-from beespace.conflicts.trials import BASE
 from beespace.errors import NotFound
+from beespace.protocol import BASE
 from beespace.snapshots import catalogue
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
@@ -55,7 +55,9 @@ class Inspection:
         """Of workspaces that changed more recently than that, what was found before stands."""
         wanted = project_file.load(self._source)
         if not wanted.check:
-            raise NotFound(f'{project_file.NAME} on {wanted.base} has no check. Add one, such as check = "pytest -q".')
+            raise NotFound(
+                f'{project_file.NAME} on {wanted.base} has no check. Commit one there, like check = "pytest".'
+            )
         with home.locked(f"{self._store.repo_id}-inspection"), self._store.in_use():
             self._base = branches.base_of(self._store, self._source, wanted.base)
             self._bench = Bench(self._source, wanted, self._base.commit, self._is_wanted)

@@ -106,6 +106,8 @@ def _tracker(session: Session) -> Iterator[Finding]:
 
 
 def _project_file(agent: Agent) -> Iterator[Finding]:
+    if git.ask(agent.at_source().root, "status", "--porcelain", "--", project_file.NAME):
+        yield Finding(project_file.NAME, "it has changes", "They count once they are on the base.", is_fault=False)
     if project_file.load(agent).setup and preparing.needs_setup(agent):
         yield Finding(project_file.NAME, "its setup command has not run here", "Run `beespace approve`.")
 

@@ -10,11 +10,11 @@ from beespace.cli.session import Session
 from beespace.client import credentials, git, layout, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused
+from beespace.protocol import OPEN_LANDINGS
 from beespace.tasks import tickets
 
 Landing = dict[str, Any]
 
-_OPEN = ("new", "awaiting_approval", "queued", "landing")
 _one = kit.options(click.argument("landing_id", metavar="ID"), people.project_option)
 
 
@@ -37,13 +37,15 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
     if is_person:
         tickets.remember_surroundings()
     if not agent.task_id and git.ask(agent.root, "status", "--porcelain"):
-        session.warn("Only what is committed lands. This workspace also has uncommitted changes.")
+        session.warn(
+            "Only what is committed lands. This workspace has more; if its issue is not done, use --keep-open."
+        )
     commit = git.ask(agent.at_source().root, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
     closing = [] if keep_open else list(issues) or None
     landing = hub.call("landing.request", alias=agent.alias, branch=branch, commit=commit, issues=closing)
-    landing = await_verdict(session, hub, landing, _OPEN if wait else _OPEN[:1])
-    is_done = landing["landed"] or (landing["state"] in _OPEN and not wait)
-    code = "awaiting_approval" if landing["state"] in _OPEN else "not_landed"
+    landing = await_verdict(session, hub, landing, OPEN_LANDINGS if wait else OPEN_LANDINGS[:1])
+    is_done = landing["landed"] or (landing["state"] in OPEN_LANDINGS and not wait)
+    code = "awaiting_approval" if landing["state"] in OPEN_LANDINGS else "not_landed"
     failure = {} if is_done else BeespaceError(_summary(landing), code=code).as_json()
     session.show(landing | failure, lambda: lines(landing))
     if landing["message_id"] and not is_person:
@@ -52,7 +54,9 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
         raise click.exceptions.Exit(1)
 
 
-def await_verdict(session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = _OPEN) -> Landing:
+def await_verdict(
+    session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = OPEN_LANDINGS
+) -> Landing:
     """Where it needs an approval that nobody here gives, it is left waiting: that could take days."""
     is_watched = credentials.is_person_at_terminal() and not session.as_json
     while landing["state"] in states:
@@ -77,7 +81,7 @@ def landings() -> None:
 @click.option("--all", "everything", is_flag=True, help="Also those that have left the queue.")
 def list_landings(session: Session, project: str | None, everything: bool) -> None:
     """List the queue, oldest first."""
-    found = _member(session, project).call("landing.list", states=None if everything else _OPEN)
+    found = _member(session, project).call("landing.list", states=None if everything else OPEN_LANDINGS)
     rows = [
         (f["id"], f["state"].replace("_", " "), f["alias"], f["branch"], layout.ago(f["created_at"]), f["reason"])
         for f in found

@@ -42,7 +42,7 @@ def init(session: Session, built_in_tracker: bool, no_hooks: bool, **wishes: Any
                 "move` and the same options, or start afresh after `beespace uninstall`.",
                 code="on_own_hub",
             )
-        wishes["team"], invited_to = joining.join(hub, invite, **trust)
+        wishes["team"], invited_to = joining.join(hub, invite, **trust, project=wishes["project"])
         wishes["project"] = wishes["project"] or invited_to
     with progress.shown("Joining the hub"):
         identity = enrolment.init(Path.cwd(), **wishes)

@@ -24,7 +24,7 @@ class Place(NamedTuple):
     project: str | None
 
 
-def join(hub: str, invite: str | None, *, allow_http: bool, ca_file: str | None) -> Place:
+def join(hub: str, invite: str | None, *, allow_http: bool, ca_file: str | None, project: str | None = None) -> Place:
     """With an invite, use it up. Without one, this home must have joined that hub before."""
     url = checked(hub, allow_http=allow_http)
     known = [team for team in teams.joined() if team.url == url]
@@ -35,7 +35,10 @@ def join(hub: str, invite: str | None, *, allow_http: bool, ca_file: str | None)
             raise Unauthorized(
                 f"You have not joined {url}. Ask an admin for an invite, and pass it with --invite. {_MOVED}"
             )
-        return Place([teams.save(team._replace(ca_file=ca_file)) for team in known][-1], None)
+        known = [teams.save(team._replace(ca_file=ca_file)) for team in known]
+        if len(known := [team for team in known if (project or "").lower() in team.projects.values()] or known) > 1:
+            raise Refused(f"You are in several orgs at {url}. Name a project of one with --project.", code="ambiguous")
+        return Place(known[0], None)
     credentials.require_person("use an invite")
     if not re.fullmatch(f"{protocol.INVITE_PREFIX}[0-9a-f]+", code := invite.strip()):
         raise Unauthorized(f"That is no invite: one starts with {protocol.INVITE_PREFIX}.", code="bad_invite")

@@ -132,7 +132,7 @@ def conflicts(found: Record) -> Iterator[str]:
             yield from (f"    {line}" for line in conflict["output"][-1000:].splitlines())
         for file in conflict["files"]:
             spans = [
-                f"{name} {', '.join('{}-{}'.format(*both[side]) for both in file['lines'])}"
+                f"{name} {', '.join('-'.join(map(str, dict.fromkeys(both[side]))) for both in file['lines'])}"
                 for side, name in enumerate(conflict["agents"])
             ]
             yield "  " + one_line(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home
+from beespace.errors import BeespaceError
 
 
 class Team(NamedTuple):
@@ -23,7 +24,11 @@ def file() -> Path:
 
 
 def joined() -> list[Team]:
-    return [Team(**record) for record in home.read_json(file()) or []]
+    if not file().exists():
+        return []
+    if (records := home.read_json(file())) is None:
+        raise BeespaceError(f"{file()} is damaged. Mend it, or delete it and ask for new invites.")
+    return [Team(**record) for record in records]
 
 
 def of(project_id: str | None) -> Team | None:

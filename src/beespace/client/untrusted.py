@@ -59,7 +59,7 @@ def message(item: Mapping[str, Any], *, is_cut: bool = False, for_tools: bool = 
         item["priority"] != "normal" and item["priority"],
         issue_id,
         item["kind"] == "chat" and "," in item["to"] and f"to {item['to']}",
-        item["requires_ack"] and not item["acked_at"] and advise(f"needs `beespace mail ack {item['id']}`"),
+        item["requires_ack"] and item["state"] != "acked" and advise(f"needs `beespace mail ack {item['id']}`"),
         item["needs_answer"] and ("answer with hive_reply" if for_tools else "needs an answer"),
     ]
     text, rest = f"{item['subject']}\n{item['body']}" if item["subject"] else item["body"], ""

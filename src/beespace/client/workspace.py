@@ -36,7 +36,7 @@ def named(alias: str, project_id: str | None = None) -> Agent:
         raise Refused(f"Several of your projects have a {alias}. Run this inside one of them.", code="ambiguous")
     if not found:
         aliases = ", ".join(sorted({agent.alias for agent in own})) or "none; run `beespace init`"
-        raise NotFound(f"You hold no token for an agent called '{alias}'. You hold: {aliases}.", code="unknown_agent")
+        raise NotFound(f"No agent or task of yours is called '{alias}'. You have: {aliases}.", code="unknown_agent")
     return found[0]
 
 

@@ -8,9 +8,10 @@ from beespace import home
 from beespace.client import git, teams, workspace
 from beespace.client.credentials import Agent
 from beespace.client.git import GitError
-from beespace.conflicts.trials import BASE, Side
+from beespace.conflicts.trials import Side
 from beespace.errors import NotFound
-from beespace.snapshots.store import SAFE, Store, output_of, run
+from beespace.protocol import BASE
+from beespace.snapshots.store import ONLY_WHAT_IS_NAMED, SAFE, Store, output_of, run
 
 _FETCH_SECONDS = 15
 FROM_ORIGIN = "refs/imported/origin/"
@@ -73,7 +74,7 @@ def fetch(store: Store, clone: Path, *patterns: str) -> None:
         return
     url = output_of(run(clone, "ls-remote", "--get-url", "origin"))
     url = url if ":" in url.partition("/")[0] else str(clone / url)
-    options = ["--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+    options = [*ONLY_WHAT_IS_NAMED, "--prune"]
     # With the clone's own settings, which may say how to reach it.
     settings = ["-c", f"include.path={git.checkout(clone).common_dir}/config", "-c", "fetch.pruneTags=false", *SAFE]
     wanted = [f"+refs/heads/{pattern}:{FROM_ORIGIN}{pattern}" for pattern in patterns]

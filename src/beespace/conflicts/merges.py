@@ -55,7 +55,7 @@ def attributes_folder(store: Store, blobs: Mapping[str, str]) -> Path:
     folder = store.path / "attributes" / hashlib.sha256(repr(sorted(blobs.items())).encode()).hexdigest()[:16]
     if not (folder / ".whole").exists():
         for path, content in zip(blobs, read_blobs(store, list(blobs.values())), strict=True):
-            if not {"..", ".git"} & set(Path(path).parts):
+            if not {"/", "..", ".git"} & set(Path(path).parts):
                 with home.open_private(folder / path) as stream:
                     stream.truncate(0)
                     stream.write(content)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from beespace import home
 from beespace.client import credentials, git, parcels, project_file, teams
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
@@ -46,19 +47,17 @@ def gather(hub: Connection, store: Store, source: Agent, base: str) -> list[Peer
     shares = [
         each for each in hub.call("share.list", repo_id=store.repo_id) if not (each["is_own"] or each["is_retired"])
     ]
-    found, held = [_receive(hub, store, source.root, base, share) for share in shares], store.refs(_PREFIX)
-    store.delete_refs([ref for ref in held if ref.removeprefix(_PREFIX) not in {peer.agent_id for peer in found}])
+    found, refs = [_receive(hub, store, source.root, base, share) for share in shares], store.refs(_PREFIX)
+    store.delete_refs([ref for ref in refs if ref.removeprefix(_PREFIX) not in {peer.agent_id for peer in found}])
+    triable = [peer.snapshot for peer in found if peer.snapshot and not peer.problem]
+    if triable != held(store):
+        home.write_json(store.path / "peers.json", [snapshot._asdict() for snapshot in triable])
     return found
 
 
 def held(store: Store) -> list[Snapshot]:
-    """Those that `gather` last brought, for trying rather than showing."""
-    shape = "--format=%(refname:lstrip=2)%00%(objectname)%00%(tree)%00%(parent)%00%(committerdate:unix)"
-    lines = (line.split("\0") for line in store.git("for-each-ref", shape, _PREFIX).splitlines())
-    return [
-        Snapshot(key, int(time) * 10**6, commit, tree, parents.split(), "another machine's", None, 0, 0, {}, False)
-        for key, commit, tree, parents, time in lines
-    ]
+    """Those that `gather` last brought, and that are their workspaces' present state."""
+    return [Snapshot(**record) for record in home.read_json(store.path / "peers.json") or []]
 
 
 def named(here: Agent, alias: str) -> Snapshot | None:
@@ -109,8 +108,7 @@ def _receive(hub: Connection, store: Store, root: Path, base: str, share: Share)
                 branches.fetch(store, root, base)
                 if not store.has(needs):
                     raise git.GitError(f"it builds on {needs[:10]}, which the origin's {base} no longer has")
-            pack = parcels.fetch(hub, facts["parcel_id"], facts["parts"])
-            output_of(store.run("unpack-objects", "-q", stdin=pack))
+            store.unpack(parcels.fetch(hub, facts["parcel_id"], facts["parts"]))
             store.git("rev-list", "--objects", "--quiet", "--end-of-options", commit, *[f"^{needs}"] * bool(needs))
             store.git("update-ref", "--", ref, commit)
         tree, *parents = store.git("rev-parse", f"{ref}^{{tree}}", f"{ref}^@").split()

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from beespace.conflicts.trials import BASE
+from beespace.protocol import BASE
 from beespace.snapshots.store import Store, fields
 
 # 0224_a.sql, V1_2__a.sql, adr-0007-a.md, or a folder such as 0224_a. A date is no number: many things share one.

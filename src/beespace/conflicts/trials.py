@@ -11,11 +11,11 @@ from beespace.conflicts import changes, history, lines, merges
 from beespace.conflicts.changes import Changes, Trees
 from beespace.conflicts.history import Descent
 from beespace.conflicts.merges import Merge
+from beespace.protocol import BASE
 from beespace.snapshots.store import Store
 
 T = TypeVar("T")
 
-BASE = "base"
 _MOST_FILES_LOCATED = 20
 
 

@@ -12,7 +12,7 @@ from beespace.dashboard import rendering
 from beespace.dashboard.visit import Visit
 from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub.desk.feed import STATES
-from beespace.hub.landings import OPEN
+from beespace.protocol import OPEN_LANDINGS
 
 Context = dict[str, Any]
 Gather = Callable[..., Awaitable[Context]]
@@ -162,7 +162,7 @@ async def task(visit: Visit, query: QueryParams, task_id: str) -> Context:
 @page("/{org}/{project}/landings")
 async def landings(visit: Visit, query: QueryParams) -> Context:
     ended = await visit.call("landing.list", states=["landed", "failed", "cancelled"], limit=50)
-    return {"queue": await visit.call("landing.list", states=list(OPEN)), "ended": ended[::-1]}
+    return {"queue": await visit.call("landing.list", states=list(OPEN_LANDINGS)), "ended": ended[::-1]}
 
 
 @page("/{org}/{project}/landings/{landing_id}")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -23,6 +24,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _MOST_IN_PICTURE = 16
+_NO_EMPHASIS = re.compile(r"_+|(?<=/)\*+|\*+(?=/|\.\w)|(?<=\w)\*+(?=\w)")
 
 
 def page(name: str, status: int = 200, /, **context: Any) -> HTMLResponse:
@@ -67,12 +69,21 @@ def _diff_runs(text: str) -> list[tuple[str, str]]:
     return [(name, "".join(lines)) for name, lines in itertools.groupby(text.splitlines(keepends=True), kind)]
 
 
+def _keep_paths(state: Any, silent: bool) -> bool:
+    """Agents write __init__.py and src/**/*.py far more often than they stress a word."""
+    if found := _NO_EMPHASIS.match(state.src, state.pos, state.posMax):
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return bool(found)
+
+
 @cache
 def _templates() -> jinja2.Environment:
     from markdown_it import MarkdownIt
 
     # An image would tell its host that the page was opened.
     markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
+    markdown.inline.ruler.before("emphasis", "paths", _keep_paths)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("beespace.dashboard"),
         autoescape=True,

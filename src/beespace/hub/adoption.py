@@ -1,5 +1,6 @@
 """Taking in a project that was moved from another hub, with its ids, so that its workspaces go on as they are."""
 
+import json
 import tempfile
 import uuid
 from typing import Any
@@ -57,8 +58,10 @@ def _load(call: Call, rows: dumps.Rows) -> str:
         if not project_id or name in dumps.LEFT_BEHIND or not ("project_id" in table.c or table is schema.tokens):
             raise ValueError(f"{name} does not belong in a project")
         if table in (schema.agents, schema.repos):
-            ids |= {str(uuid.UUID(row["id"])) for row in batch}
-        if any(row.get(link) not in ids for row in batch for link in _LINKS):
+            ids |= {_new_id(call, row["id"]) for row in batch}
+        named = [row.get(link) for row in batch for link in _LINKS]
+        named += [each for row in batch if table is schema.escalations for each in json.loads(row["audience"])]
+        if not ids.issuperset(named):
             raise ValueError(f"{name} names something of another project")
         own = {"project_id": project_id, "machine_id": call.caller.machine_id, "person_id": call.caller.person_id}
         own = {key: value for key, value in own.items() if key in table.c}
@@ -72,7 +75,7 @@ def _load(call: Call, rows: dumps.Rows) -> str:
 
 
 def _take_place(call: Call, moved: dict[str, Any]) -> str:
-    project_id, own = str(uuid.UUID(moved["id"])), schema.projects
+    project_id, own = _new_id(call, moved["id"]), schema.projects
     empty = call.db.execute(sa.select(own).filter_by(id=call.project_id)).one()
     values = {"id": project_id, "name": project_id, "last_seq": int(moved["last_seq"]), "is_public": False}
     call.change(own.insert(), **empty._asdict() | values)
@@ -81,3 +84,14 @@ def _take_place(call: Call, moved: dict[str, Any]) -> str:
     projects.delete(call, Nothing())
     call.change(own.update().filter_by(id=project_id).values(name=empty.name))
     return project_id
+
+
+def _new_id(call: Call, text: str) -> str:
+    """Projects, repos and agents share one space of ids, in reservations and in wake-ups."""
+    if not isinstance(text, str) or text != str(uuid.UUID(text)):
+        raise ValueError("an id is not one of ours")
+    if any(
+        call.row(sa.select(each.c.id).filter_by(id=text)) for each in (schema.projects, schema.repos, schema.agents)
+    ):
+        raise Refused("This hub already has that project, or a part of it.", code="exists")
+    return text

@@ -91,8 +91,8 @@ class Report(Request):
 @operation("agent.report", OWNERS, writes=True)
 def report(call: Call, request: Report) -> None:
     """A machine says which branch one of its agents is on."""
-    own = agents.update().filter_by(id=request.agent_id, project_id=call.project_id, machine_id=call.caller.machine_id)
-    call.change(own.values(branch=request.branch))
+    if on_this_machine(call, request.agent_id):
+        call.change(agents.update().filter_by(id=request.agent_id).values(branch=request.branch))
 
 
 class Propose(Request):
@@ -148,6 +148,11 @@ def live(call: Call) -> Sequence[Row]:
 
 def by_id(call: Call, agent_id: str) -> Row:
     return call.db.execute(sa.select(agents).filter_by(id=agent_id)).one()
+
+
+def on_this_machine(call: Call, agent_id: str) -> Row | None:
+    own = _LIVE.filter_by(id=agent_id, machine_id=call.caller.machine_id)
+    return call.row(own, project=call.project_id)
 
 
 def machines_of(call: Call, repo_id: str) -> set[str]:

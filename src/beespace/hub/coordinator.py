@@ -11,6 +11,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
+from beespace.errors import Refused
 from beespace.hub import agents, escalations, globs, messages, projects, reservations, scopes, touches
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import MINUTE, span
@@ -36,7 +37,9 @@ def switch(call: Call, request: Switch) -> Switched:
     """Add the coordinator to the project, or take it away."""
     own = _find(call)
     if request.on and own is None:
-        agents.add(call, ALIAS, "conflicts", next(iter(projects.repo_names(call))), path="")
+        if not (repos := list(projects.repo_names(call))):
+            raise Refused("This project has no repo yet. Run `beespace init` in one first.")
+        agents.add(call, ALIAS, "conflicts", repos[0], path="")
     elif own and not request.on:
         escalations.free_agent(call, own)
         call.change(schema.agents.update().filter_by(id=own.id).values(retired_at=call.now))

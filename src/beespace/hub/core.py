@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from beespace import protocol
 from beespace.errors import Forbidden, Unavailable
-from beespace.hub import events, housekeeping, news, presence, tokens
+from beespace.hub import access, events, housekeeping, news, presence, tokens
 from beespace.hub.call import Call, Caller, Kind, Tuning
 from beespace.hub.clock import SECOND, Clock, system_clock
 from beespace.hub.operation import NotYet, Operation, Request
@@ -78,7 +78,7 @@ class Hub:
         if project_id and project_id != caller.project_id:
             if caller.kind is Kind.AGENT:
                 raise Forbidden("An agent's token acts only in its own project.")
-            await self._look(lambda db: tokens.check_project(db, caller, project_id))
+            await self._look(lambda db: access.check_project(db, caller, project_id))
             return replace(caller, project_id=project_id)
         return replace(caller, onlooker=True) if onlooker else caller
 
@@ -93,11 +93,11 @@ class Hub:
         await self._look(check_revision)
 
     async def run(self, operation: Operation, caller: Caller, arguments: Any, key: str | None = None) -> Answer:
-        tokens.check_access(operation, caller)
+        access.check_access(operation, caller)
         if not operation.in_project:
             caller = replace(caller, project_id=None)
         if operation.for_admins:
-            await self._read(caller, tokens.check_admin)
+            await self._read(caller, access.check_admin)
         request = operation.parse(arguments)
         if operation.writes:
             key = key and receipts.digest(f"{caller.token_hash} {caller.project_id} {key}")
@@ -204,6 +204,8 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
     def write() -> bytes:
         return to_json(operation.handler(call, request))
 
+    if operation.for_admins:
+        access.check_admin(call)  # Again: an earlier write may have changed that.
     if presence.is_stale(call, acts=operation.handler not in (news.take, news.confirm)):
         presence.touch(call)
     if key and (kept := call.transaction.receipts):

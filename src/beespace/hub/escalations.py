@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.errors import NotFound, Refused
+from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub import messages
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso, iso_or_none
@@ -132,6 +132,8 @@ def answer(call: Call, request: Answer) -> Escalation:
         )
     choices = {str(number): choice for number, choice in enumerate(found["choices"], 1)}
     is_meant = request.verbatim or request.text in found["choices"]
+    if choices and not is_meant and request.text.strip().isdigit() and request.text.strip() not in choices:
+        raise Invalid(f"{request.id} has the choices 1 to {len(choices)}. If you mean the number itself, add a word.")
     text = request.text if is_meant else choices.get(request.text.strip(), request.text)
     # Only the person's own words go in it: a message from a person is trusted.
     draft = messages.Draft("mail", row.alias, text, None, row.issue_id, "DECISION", subject=f"Answer to {request.id}")

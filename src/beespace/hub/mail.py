@@ -233,6 +233,7 @@ def _addressed(call: Call, address: str) -> list[Row]:
     if not _is_group(address):
         return [agents.check_reads_mail(agents.find(call, address))]
     others = [agent for agent in agents.live(call) if agent.id != call.caller.agent_id and not agents.is_program(agent)]
+    others = [agent for agent in others if agent.task_state not in ("done", "failed", "cancelled")]
     if not others:
         raise Refused("Nobody else is in this project yet. Add an agent with `beespace add-worktree`.", code="alone")
     if address.lower() in EVERYONE:

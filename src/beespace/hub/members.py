@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from beespace.errors import NotFound, Refused
-from beespace.hub import retirement, tokens
+from beespace.hub import access, retirement
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.clock import iso, iso_or_none
 from beespace.hub.fields import Name, shaped
@@ -26,7 +26,7 @@ class Person(TypedDict):
 @operation("person.list", PEOPLE, in_project=False)
 def listing(call: Call, request: Nothing) -> list[Person]:
     """The org's people, and which of the caller's projects each has joined."""
-    joined = sa.select(memberships.c.person_id, projects.c.name).join(projects).where(tokens.projects_in_reach(call))
+    joined = sa.select(memberships.c.person_id, projects.c.name).join(projects).where(access.projects_in_reach(call))
     places = call.rows(joined.order_by(projects.c.name))
     return [
         Person(name=row.name, admin=row.is_admin, projects=[name for owner, name in places if owner == row.id])
@@ -45,7 +45,13 @@ class Appoint(One):
 @operation("person.appoint", PEOPLE, writes=True, in_project=False, for_admins=True)
 def appoint(call: Call, request: Appoint) -> None:
     """Make someone an admin, or only a member. The last admin stays one."""
-    call.change(people.update().filter_by(id=find(call, request.name).id).values(is_admin=request.admin))
+    person = find(call, request.name)
+    call.change(people.update().filter_by(id=person.id).values(is_admin=request.admin))
+    # Their agents go on, so they stay a member wherever they have one.
+    at_work = sa.select(agents.c.project_id).join(machines).where(machines.c.person_id == person.id)
+    joined = sa.select(memberships.c.project_id).filter_by(person_id=person.id)
+    for row in call.rows(at_work.where(agents.c.retired_at.is_(None)).except_(joined)):
+        call.change(memberships.insert(), project_id=row.project_id, person_id=person.id)
     if not call.row(_present(call).filter_by(is_admin=True)):
         raise Refused(f"{request.name} is the only admin. Make someone else one first.", code="last_admin")
     _end_streams(call, [])
@@ -143,7 +149,7 @@ def _working(call: Call) -> list[Row]:
         .where(sa.func.coalesce(own.c.expires_at, call.now) >= call.now)
         .order_by(people.c.name, own.c.created_at, own.c.kind)
     )
-    if not tokens.is_admin(call):
+    if not access.is_admin(call):
         return list(call.rows(query.where(people.c.id == call.caller.person_id)))
     blanks = (sa.null().label(name) for name in ("person", "machine", "alias"))
     invited = sa.select(invites, project, sa.literal(str(Kind.INVITE)).label("kind"), *blanks).join(projects)

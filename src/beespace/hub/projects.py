@@ -10,7 +10,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Invalid, NotFound
-from beespace.hub import playbooks, tokens
+from beespace.hub import access, playbooks
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.fields import Name, Path, ProjectName, slug
 from beespace.hub.operation import OWNERS, PEOPLE, Nothing, Request, operation
@@ -55,7 +55,7 @@ def join(call: Call, request: Join) -> Joined:
     name = slug(origin.rpartition("/")[2] if origin else repository.directory_name, "repo")
     birthplace = None if origin or repository.root_commit else f"{call.caller.machine_id} {repository.git_dir}"
 
-    query = sa.select(repos).join(projects).where(tokens.projects_in_reach(call)).order_by(repos.c.created_at)
+    query = sa.select(repos).join(projects).where(access.projects_in_reach(call)).order_by(repos.c.created_at)
     if request.project:
         query = query.where(projects.c.name == request.project)
     known = call.rows(query)
@@ -69,8 +69,8 @@ def join(call: Call, request: Join) -> Joined:
         call.change(repos.update().filter_by(id=repo.id).values(**learnt, birthplace=birthplace))
         return describe(call, repo.id)
 
-    is_own = call.row(sa.select(projects.c.id).filter_by(name=request.project).where(tokens.projects_in_reach(call)))
-    if request.only_if_known or not (is_own or tokens.is_admin(call)):
+    is_own = call.row(sa.select(projects.c.id).filter_by(name=request.project).where(access.projects_in_reach(call)))
+    if request.only_if_known or not (is_own or access.is_admin(call)):
         raise NotFound(
             "None of your projects on this hub has this repo. Add it to one with --project, or ask an admin for an "
             "invite.",
@@ -105,8 +105,8 @@ class Project(TypedDict):
 @operation("project.list", OWNERS, in_project=False)
 def listing(call: Call, request: Nothing) -> list[Project]:
     """Those that the caller has joined or, for an admin, all of the org's."""
-    is_admin = tokens.is_admin(call)
-    own = sa.select(projects, orgs.c.name.label("org")).join(orgs).where(tokens.projects_in_reach(call))
+    is_admin = access.is_admin(call)
+    own = sa.select(projects, orgs.c.name.label("org")).join(orgs).where(access.projects_in_reach(call))
     names = call.rows(sa.select(repos).join(projects).where(projects.c.org_id == call.caller.org_id))
     live = sa.select(sa.func.count()).where(agents.c.project_id == projects.c.id, agents.c.retired_at.is_(None))
     return [

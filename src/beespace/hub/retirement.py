@@ -5,10 +5,11 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Refused
-from beespace.hub import agents, claims, escalations, landings, messages, reservations, sessions, tokens, touches, waits
+from beespace.hub import access, agents, claims, escalations, messages, reservations, sessions, touches, waits
 from beespace.hub.call import Call, Kind, Row
 from beespace.hub.fields import Name
 from beespace.hub.issues import lifecycle
+from beespace.hub.landings import queue as landings
 from beespace.hub.operation import MEMBERS, Request, operation
 from beespace.hub.store import schema
 
@@ -33,7 +34,7 @@ def retire(call: Call, request: Retire) -> Retired:
     if call.caller.kind is Kind.AGENT and agent.id != call.agent.id:
         raise Forbidden(f"Only {agent.alias} or a person can retire {agent.alias}. Ask with `beespace escalate`.")
     if call.caller.kind is Kind.PERSON:
-        tokens.check_say_over(call, agent.machine_id, f"retire {agent.alias}")
+        access.check_say_over(call, agent.machine_id, f"retire {agent.alias}")
     if agent.task_state:
         raise Refused(f"{agent.alias} is a task. `beespace task remove {agent.alias}` saves its work and retires it.")
     return dismiss(call, agent)

@@ -7,6 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.hub import messages, presence, reservations, waits
+from beespace.hub.agents import by_id
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY, SECOND
 from beespace.hub.fields import Name
@@ -93,7 +94,7 @@ def free_agent(call: Call, agent: Row) -> None:
 
 
 def _reconsider(call: Call, agent_id: str) -> Row:
-    agent = call.db.execute(sa.select(agents).filter_by(id=agent_id)).one()
+    agent = by_id(call, agent_id)
     is_busy = any(row.process and row.state != "finished" for row in presence.live_sessions(call, agent_id))
     if is_busy != agent.is_busy and not agent.task_state:
         reservations.renew(call, agent)

@@ -7,12 +7,13 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.errors import NotFound
+from beespace.errors import NotFound, Refused
 from beespace.hub import parcels
+from beespace.hub.agents import on_this_machine
 from beespace.hub.call import Call
 from beespace.hub.clock import DAY
 from beespace.hub.fields import Count, Name, Path, Seq
-from beespace.hub.landings import Commit
+from beespace.hub.landings.queue import Commit
 from beespace.hub.operation import OWNERS, Request, operation
 from beespace.hub.store.schema import agents, shares
 
@@ -39,13 +40,15 @@ class Put(Request):
 @operation("share.put", OWNERS, writes=True)
 def put(call: Call, request: Put) -> None:
     """Replace a workspace's snapshot. With only a problem, the last one stays, so that it can still be restored."""
-    own = {"id": request.agent_id, "project_id": call.project_id, "machine_id": call.caller.machine_id}
-    if (agent := call.row(sa.select(agents).filter_by(**own))) is None:
+    if (agent := on_this_machine(call, request.agent_id)) is None:
         raise NotFound("This machine has no such agent. Run `beespace init` in its workspace.", code="unknown_agent")
     last = call.row(sa.select(shares).filter_by(agent_id=agent.id))
     kept = json.loads(last.description)["snapshot"] if last else None
     snapshot = request.snapshot.model_dump() if request.snapshot else kept
     parcel_id = snapshot and snapshot["parcel_id"]
+    others = sa.select(shares.c.seq).filter_by(project_id=call.project_id).where(shares.c.agent_id != agent.id)
+    if parcel_id and call.row(others.filter_by(parcel_id=parcel_id)):
+        raise Refused("That parcel is another workspace's. Send one of your own.")
     if last and last.parcel_id != parcel_id:
         parcels.drop(call, last.parcel_id)
     call.change(shares.delete().filter_by(agent_id=agent.id))

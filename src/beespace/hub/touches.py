@@ -8,6 +8,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.hub import edits, globs, scopes
+from beespace.hub.agents import on_this_machine
 from beespace.hub.call import Call, Row, batches
 from beespace.hub.fields import Filters, Name, Path
 from beespace.hub.operation import ANYONE, OWNERS, Nothing, Request, operation
@@ -25,8 +26,7 @@ class Report(Request):
 @operation("touch.report", OWNERS, writes=True)
 def report(call: Call, request: Report) -> None:
     """A machine says what one of its agents has changed since it left the base branch."""
-    own = {"id": request.agent_id, "project_id": call.project_id, "machine_id": call.caller.machine_id}
-    if (agent := call.row(sa.select(agents).filter_by(**own, retired_at=None))) is None:
+    if (agent := on_this_machine(call, request.agent_id)) is None:
         return
     known = {row.path: row for row in call.rows(sa.select(touches).filter_by(agent_id=agent.id))}
     blobs = {path: blob[:64] for path, blob in request.blobs.items() if len(path) <= _LONGEST_PATH}

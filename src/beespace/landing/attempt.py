@@ -7,9 +7,9 @@ from beespace.client import git, project_file, workspace
 from beespace.client.credentials import Agent
 from beespace.client.project_file import ProjectFile
 from beespace.conflicts import changes, merges, sequences
-from beespace.conflicts.trials import BASE
 from beespace.errors import Invalid, Refused
 from beespace.landing import moving
+from beespace.protocol import BASE
 from beespace.snapshots import sharing
 from beespace.snapshots.store import Store
 from beespace.tasks import clones
@@ -18,7 +18,7 @@ _MOST_DIFF = 100_000
 
 
 class Ended(Exception):
-    """It is leaving the queue without the base being moved."""
+    """It is leaving the queue, landed or not."""
 
     def __init__(self, state: str, reason: str, output: str = "") -> None:
         self.state, self.reason, self.output = state, reason, output
@@ -42,6 +42,8 @@ class Attempt:
             known = project_file.load(self.source._replace(path=str(root)))
         except Invalid:  # This may be the branch that mends it.
             known = project_file.at(root, tip, branch)._replace(base=agent.base)
+        if branch == known.base and not known.push:
+            raise Refused(f"{branch} is the base, so its commits are there already, unchecked. Work on a branch.")
         self.base = moving.find(root, known.base, pushes=known.push)
         self._check_settings(known, is_shared=landing["is_shared"])
         self._store.bring(root, self.base.commit, f"refs/imported/landing/{BASE}")

@@ -9,7 +9,7 @@ from beespace.client import git
 from beespace.client.git import GitError
 from beespace.errors import Refused
 from beespace.snapshots import reading
-from beespace.snapshots.store import IMPORT_SECONDS, Store, output_of, run
+from beespace.snapshots.store import IMPORT_SECONDS, ONLY_WHAT_IS_NAMED, Store, output_of, run
 from beespace.tasks import clones
 
 _REMOTE_SECONDS = 300
@@ -28,13 +28,12 @@ class Overtaken(Exception):
 def find(root: Path, name: str, *, pushes: bool) -> Base:
     tracking = f"refs/remotes/origin/{name}"
     if pushes:
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
         try:
             output_of(
                 run(
                     root,
                     "fetch",
-                    *options,
+                    *ONLY_WHAT_IS_NAMED,
                     "origin",
                     f"+refs/heads/{name}:{tracking}",
                     seconds=_REMOTE_SECONDS,

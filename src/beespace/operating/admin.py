@@ -12,7 +12,7 @@ from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
 from beespace.client import credentials, layout, teams
 from beespace.errors import Invalid, NotFound, Refused
-from beespace.hub import tokens
+from beespace.hub import owner
 from beespace.hub.call import Caller, Kind
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Hub
@@ -128,7 +128,7 @@ def _call(session: Session, url: str | None, org: str | None, name: str, /, **ar
         hub = Hub(database, databases.tuning())
         with database.altering() as db:
             if creates and org:
-                tokens.ensure(db, hub.clock(), orgs, name=org)
+                owner.ensure(db, hub.clock(), orgs, name=org)
             known = dict(db.execute(sa.select(orgs.c.name, orgs.c.id)).all())
         if (org := org or (next(iter(known)) if len(known) == 1 else None)) not in known:
             raise NotFound(f"Say which org with --org: {', '.join(known) or 'there is none yet'}.", code="unknown_org")

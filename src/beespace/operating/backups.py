@@ -28,7 +28,7 @@ _own_option = click.option(
 @_own_option
 def backup(session: Session, file: Path, url: str | None, own: bool) -> None:
     """Write all of a hub's data to a new FILE, as of one moment. The hub can go on running."""
-    own = not url and (own or not databases.has_served())
+    own = own or not (url or databases.has_served())
     url = databases.own() if own else databases.served(url)
     with databases.opened(url, must_exist=True) as database, progress.shown("Backing up"):
         rows = write(database, file, is_own=own)
@@ -46,17 +46,17 @@ def restore(session: Session, file: Path, url: str | None, replace: bool) -> Non
         heading, rows = stack.enter_context(dumps.reading(stack.enter_context(file.open("rb"))))
         if heading.get("is_one_project"):
             raise Refused(f"{file} holds one project, not a hub. `beespace projects move --from FILE` takes it.")
-        if own := not url and bool(heading.get("is_own")):
-            stack.enter_context(databases.own_hub_stopped())
+        own = not url and bool(heading.get("is_own"))
         database = stack.enter_context(databases.opened(databases.own() if own else databases.served(url)))
         stack.enter_context(database.alone())
         database.migrate()
         with database.reading() as db:
             held = db.scalars(sa.select(projects.c.name).limit(5)).all()
         if held and not replace:
-            raise Refused(
-                f"That database has {', '.join(held)}. Name an empty one, or pass --replace.", code="not_empty"
-            )
+            advice = "Name an empty one, or pass --replace." + " That pauses any running task." * own
+            raise Refused(f"That database has {', '.join(held)}. {advice}", code="not_empty")
+        if own:
+            stack.enter_context(databases.own_hub_stopped())
         if held:
             write(database, earlier := file.with_name(f"{file.name}.replaced-{os.urandom(3).hex()}"), is_own=own)
             session.warn(f"What the database held is in {earlier}.")
@@ -67,6 +67,8 @@ def restore(session: Session, file: Path, url: str | None, replace: bool) -> Non
 
 def write(database: Database, file: Path, project_id: str | None = None, *, is_own: bool) -> int:
     """The file is whole once it has its name."""
+    if not file.parent.is_dir():
+        raise NotFound(f"There is no folder {file.parent}. Make it, or name another.")
     if os.path.lexists(file):
         raise Refused(f"{file} exists, and a backup never writes over anything. Name a new file.", code="exists")
     with (

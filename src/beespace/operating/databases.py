@@ -62,10 +62,15 @@ def opened(url: str, *, must_exist: bool = False) -> Iterator[Database]:
 @contextmanager
 def own_hub_stopped() -> Iterator[None]:
     """Commands that need it wait meanwhile."""
-    with home.locked("start"):
-        if running := background.find():
-            background.end(running)
-        yield
+    running = None
+    try:
+        with home.locked("start"):
+            if running := background.find():
+                background.end(running)
+            yield
+    finally:
+        if running:  # Or no snapshot would be taken until the next command.
+            background.ensure()
 
 
 def _in_home(name: str) -> str:

@@ -56,7 +56,7 @@ def _known(store: Store, agent: Agent) -> set[str]:
 def _unpack(store: Store, names: list[str], pack: bytes) -> None:
     if not all(set(name) <= set("0123456789abcdef") and len(name) in (40, 64) for name in names):
         raise GitError("The pod's repository is damaged: it names objects that can't be.")
-    output_of(store.run("unpack-objects", "-q", "--strict", stdin=pack))
+    store.unpack(pack)
 
 
 def _ask(agent: Agent, *question: str) -> tuple[bytes, bytes]:

@@ -20,6 +20,7 @@ _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FE
 # Whatever the user's settings say: no hook or monitor runs, and nothing is tidied behind our back.
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 SAFE = [part for setting in _SETTINGS for part in ("-c", setting)]
+ONLY_WHAT_IS_NAMED = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 _CONFIG = """
 [core]
 fsync = loose-object,reference
@@ -136,6 +137,10 @@ class Store:
             self.git("update-ref", ref, commit)
         self._imported = {known for known in self._imported if f" {ref} " not in known} | {key}
 
+    def unpack(self, pack: bytes) -> None:
+        """Take in a stranger's objects. git refuses any that is malformed, such as a path that leads out."""
+        output_of(self.run("unpack-objects", "-q", "--strict", stdin=pack))
+
     def forget(self, refs: list[str]) -> None:
         """Undo `bring`."""
         self.delete_refs(refs)
@@ -160,7 +165,7 @@ class Store:
             return self._copy_partial(source, commit)
         is_whole = git.ask(source, "rev-parse", "--is-shallow-repository") == "false"
         depth = "--unshallow" if is_whole and (self.path / "shallow").exists() else "--update-shallow"
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", depth]
+        options = [*ONLY_WHAT_IS_NAMED, depth]
         settings = ["-c", "protocol.version=2", "-c", "protocol.file.allow=always", "-c", "fetch.fsckObjects=false"]
         self.git(*settings, "fetch", *options, str(source), f"+{commit}:{ref}", seconds=IMPORT_SECONDS)
         return None

@@ -11,7 +11,7 @@ from beespace import home
 from beespace.agents import ledger
 from beespace.client import git, preparing, project_file
 from beespace.client.git import GitError
-from beespace.snapshots.store import IMPORT_SECONDS, Store, fields, output_of, run
+from beespace.snapshots.store import IMPORT_SECONDS, ONLY_WHAT_IS_NAMED, Store, fields, output_of, run
 from beespace.tasks import tickets
 from beespace.tasks.tickets import Ticket
 
@@ -83,8 +83,7 @@ def published_ref(task_id: str) -> str:
 
 
 def fetch(repository: Path, store: Store, commit: str) -> None:
-    options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-    git_in(repository, "fetch", *options, "--", str(store.path), commit)
+    git_in(repository, "fetch", *ONLY_WHAT_IS_NAMED, "--", str(store.path), commit)
 
 
 def remove(task_id: str, ticket: Ticket) -> None:

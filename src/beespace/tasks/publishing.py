@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home
-from beespace.client import git
+from beespace.client import git, project_file
 from beespace.client.credentials import Agent
 from beespace.snapshots import confined, reading, sharing, taking
 from beespace.snapshots.catalogue import Snapshot
@@ -47,6 +47,23 @@ def publish(agent: Agent, title: str) -> Published:
                 f"Its last commit adds {', '.join(secrets[:5])}, which may be secret. Look before you push."
             )
     return Published(snapshot, commit, warnings)
+
+
+def adoption_of_landed(agent: Agent) -> str | None:
+    """If the commit of what a task left uncommitted has landed: a shell line that makes it the clone's own.
+
+    Otherwise the task's next change to those files would conflict with its own earlier one.
+    """
+    store, source, record = Store(agent.repo_id), agent.at_source(), clones.published_ref(str(agent.task_id))
+    with store.in_use():
+        last, base = store.refs(record).get(record), git.tip(source.root, project_file.load(source).base)
+        if not (last and base and _mark(agent.alias) in store.git("show", "--no-patch", "--format=%b", last)):
+            return None
+        if run(source.root, "merge-base", "--is-ancestor", last, base).returncode:
+            return None
+        store.history().bring(store.path, last, f"refs/heads/{agent.alias}")
+        parent = store.git("rev-parse", f"{last}^")
+    return f'[ "$(git rev-parse HEAD)" != {parent} ] || {{ git fetch -q origin {last} && git reset -q {last}; }}'
 
 
 def _commit(store: Store, snapshot: Snapshot, repository: Path, title: str) -> str:

@@ -70,6 +70,9 @@ class Runner:
         while given := self._turns.get():
             self._task, self._is_coordinated = given
             self._report = Reporter(self._hub, self._task)
+            if (ticket := tickets.load(self._task["id"])) and ticket.source.project_id != self._project_id:
+                self._tell_hub(Ending("error", "Another project's task here has the same id. Start it again."))
+                continue
             self._deadline = time.monotonic() + self._task["deadline_seconds"]
             ending = self._attempt(self._take_turn)
             if self._quarters:
@@ -105,6 +108,8 @@ class Runner:
             self._close_quarters()
             self._quarters = Quarters(agent, ticket, self._url, lambda line: self._report.log(line))
         self._set_up(self._quarters, agent, ticket)
+        if line := publishing.adoption_of_landed(agent):
+            self._run_command(self._quarters, line, agent, ticket, "")
         stage = f", stage {task['stages'][task['stage']]['name']}" * bool(task["pipeline"])
         self._report.log(f"── {task['agent']}{stage}, {'in a pod' if ticket.in_pod else 'with no pod'}")
         if task["agent"] != "command":
@@ -115,9 +120,9 @@ class Runner:
 
     def _objection(self) -> str | None:
         """A team's hub starts work here only if the owner has opted in, and only in a pod."""
+        ticket, chosen = tickets.load(self._task["id"]), settings.load()
         if not teams.of(self._project_id) or tickets.progress(self._task["id"]).is_wanted_here:
             return None
-        ticket, chosen = tickets.load(self._task["id"]), settings.load()
         if chosen.remote_tasks and (ticket.in_pod if ticket else chosen.pods):
             return None
         return (
@@ -273,25 +278,30 @@ class Runner:
         return ending._replace(reason=" ".join(filter(None, remarks)), commit=published.commit if is_whole else None)
 
     def _finish(self, ending: Ending) -> None:
+        # Cleared first, as a `task resume` may follow the hub's answer at once.
+        was_wanted = tickets.progress(self._task["id"]).is_wanted_here
+        tickets.note(self._task["id"], is_wanted_here=False)
+        if self._tell_hub(ending) == "queued" and was_wanted:  # For its next stage, or a fallback.
+            tickets.note(self._task["id"], is_wanted_here=True)
+
+    def _tell_hub(self, ending: Ending) -> str | None:
+        """Returns the task's new state."""
         reason = untrusted.storable(ending.reason)[:2000]
         if reason:
             self._report.log(f"── {reason}")
         self._report.flush(at_once=True)
-        turn = {"id": self._task["id"], "turn": self._task["turn"], "expects_hooks": ending.expects_hooks}
-        # Cleared first, as a `task resume` may follow the hub's answer at once.
-        was_wanted = tickets.progress(self._task["id"]).is_wanted_here
-        tickets.note(self._task["id"], is_wanted_here=False)
+        said = {"outcome": ending.outcome, "expects_hooks": ending.expects_hooks, "commit": ending.commit}
         while True:
             try:
-                now = self._hub.call("task.finish", **turn, outcome=ending.outcome, reason=reason, commit=ending.commit)
-                if was_wanted and now["state"] == "queued":  # For its next stage, or a fallback.
-                    tickets.note(self._task["id"], is_wanted_here=True)
+                task = self._hub.call(
+                    "task.finish", id=self._task["id"], turn=self._task["turn"], reason=reason, **said
+                )
+                return str(task["state"])
             except Unavailable:
                 time.sleep(1)
-                continue
             except BeespaceError as error:
                 log.warning("Cannot finish task %s: %s", self._task["id"], error)
-            return
+                return None
 
     def _close_quarters(self) -> None:
         if self._quarters:

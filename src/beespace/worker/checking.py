@@ -1,8 +1,7 @@
 """One check of a repo: its snapshots and branches through the trial merges, and the result to the hub."""
 
-import itertools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ from beespace.client import git, project_file, teams
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.client.project_file import ProjectFile
-from beespace.conflicts import branches, changes, peers, sequences
-from beespace.conflicts.trials import Outcome, Side, Trials, Verdict
+from beespace.conflicts import branches, changes, peers, reports, sequences
+from beespace.conflicts.trials import Outcome, Side, Trials
 from beespace.errors import BeespaceError, NotFound, Unavailable
-from beespace.snapshots import catalogue, reading, sharing
+from beespace.snapshots import catalogue, reading
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
 from beespace.worker.inspector import Inspector
@@ -23,10 +22,6 @@ from beespace.worker.inspector import Inspector
 log = logging.getLogger(__name__)
 
 PENDING = "its first snapshot is still being taken"
-_MOST_PATHS = 50
-_MOST_TOUCHED = 500
-_MOST_PAIRS = 2000
-_MOST_QUOTED = 60
 
 
 class Checker:
@@ -70,52 +65,16 @@ class Checker:
                     log.exception("Cannot check the repo %s", self._store.repo_id)
                 self._base = None
                 unknown += [([agent.id], str(error)) for agent in snapshots]
-        verdicts = list(outcome.verdicts.items())
-        unknown += [(list(pair), verdict.unknown) for pair, verdict in verdicts if verdict.unknown]
-        conflicts = [
-            _conflict(pair, verdict, quotes=at < _MOST_QUOTED)
-            for at, (pair, verdict) in enumerate(verdicts)
-            if verdict.conflicts
-        ]
-        conflicts += [
-            {
-                "sides": list(pair),
-                "kind": "sequence",
-                "files": [{"path": path, "type": "same number"} for path in _some(paths)],
-            }
-            for pair, paths in self._clashes.items()
-        ]
         if not self._settings.check and self._base:
             inspection.forget(self._store.repo_id)
-        tried = inspection.findings(self._store.repo_id)
-        conflicts += [found | {"kind": "check"} for found in tried["conflicts"]]
-        unknown += [(conflict["sides"], "there are too many conflicts to list") for conflict in conflicts[_MOST_PAIRS:]]
-        report = {
-            "base": self._settings.base or "the base branch",
-            "mute": self._settings.mute,
-            "conflicts": conflicts[:_MOST_PAIRS],
-            "unknown": [{"sides": sides, "reason": sharing.printable(reason)[:500]} for sides, reason in unknown],
-            "runs": tried["runs"],
-            "squashed": sorted(outcome.squashed),
-        }
-        touched = {
-            agent.id: {
-                sharing.printable(path): blob or "" for path, blob in itertools.islice(own.items(), _MOST_TOUCHED)
-            }
-            for agent in snapshots
-            if (own := outcome.touched.get(agent.id)) is not None
-        }
+        report = reports.of(self._settings, outcome, self._clashes, inspection.findings(self._store.repo_id), unknown)
         hub = self._connect()
-        for agent_id, blobs in touched.items():
-            if blobs != self._touched.get(agent_id):
-                hub.call("touch.report", agent_id=agent_id, blobs=blobs, mute=self._settings.mute)
-                self._touched[agent_id] = blobs
+        for agent in (agent for agent in snapshots if agent.id in outcome.touched):
+            if (blobs := reports.touched(outcome, agent.id)) != self._touched.get(agent.id):
+                hub.call("touch.report", agent_id=agent.id, blobs=blobs, mute=self._settings.mute)
+                self._touched[agent.id] = blobs
         if request is not None or report != self._reported:
-            overlaps = [
-                {"sides": pair, "paths": _some(paths)}
-                for pair, paths in itertools.islice(outcome.overlaps.items(), _MOST_PAIRS)
-            ]
-            answer = {} if request is None else {"answers": request, "overlaps": overlaps}
+            answer = {} if request is None else {"answers": request, "overlaps": reports.overlaps(outcome)}
             hub.call("conflict.report", repo_id=self._store.repo_id, **report, **answer)
             self._reported = report
 
@@ -219,21 +178,3 @@ class Checker:
             raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
         if self._history.path.exists():  # A task that is told to rebase must be able to fetch the base.
             self._history.bring(self._store.path, self._base.commit, f"refs/heads/{base}")
-
-
-def _conflict(pair: tuple[str, str], verdict: Verdict, *, quotes: bool) -> dict[str, Any]:
-    quoted = [path for path in verdict.excerpts if quotes and not sharing.looks_secret(path)][:3]
-    files = [
-        {
-            "path": sharing.printable(path),
-            "type": kind,
-            "lines": verdict.ranges.get(path, []),
-            "excerpts": verdict.excerpts[path] if path in quoted else [],
-        }
-        for path, kind in itertools.islice(verdict.conflicts.items(), _MOST_PATHS)
-    ]
-    return {"sides": list(pair), "files": files}
-
-
-def _some(paths: Iterable[str]) -> list[str]:
-    return [sharing.printable(path) for path in itertools.islice(paths, _MOST_PATHS)]

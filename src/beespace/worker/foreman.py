@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from beespace import settings
-from beespace.client import credentials
+from beespace.client import credentials, teams
 from beespace.errors import BeespaceError, NotFound, Unauthorized
 from beespace.tasks.runner import Runner
 
@@ -14,19 +14,24 @@ class Foreman:
     def __init__(self, url: str) -> None:
         self._url = url
         self._runners: dict[tuple[str, str], Runner] = {}
+        self._running: dict[str, int] = {}
 
     def mind(self, project_ids: Collection[str]) -> None:
         unfinished, trouble = set(), None
+        self._running = {key: count for key, count in self._running.items() if key in project_ids}
+        # Those with tasks first: one that has ended makes room for another hub's.
+        project_ids = sorted(project_ids, key=lambda key: not self._running.get(key))
         for project_id in project_ids:
             try:
                 hub = credentials.as_machine(project_id, self._url, patience=2)
-                assigned = hub.call("task.assign", most_running=settings.load().max_tasks)
+                assigned = hub.call("task.assign", most_running=self._room_for(project_id))
             except (NotFound, Unauthorized):  # The project is gone.
                 continue
             except BeespaceError as error:  # One hub that is away must not hold up another's tasks, or end its own.
                 unfinished |= {key for key in self._runners if key[0] == project_id}
                 trouble = error
                 continue
+            self._running[project_id] = sum(task["state"] == "running" for task in assigned["tasks"])
             for task in assigned["tasks"]:
                 unfinished.add(key := (project_id, task["id"]))
                 if task["state"] == "running":
@@ -39,3 +44,8 @@ class Foreman:
             self._runners.pop(key).close()
         if trouble:
             raise trouble
+
+    def _room_for(self, project_id: str) -> int:
+        """Each hub counts only its own tasks."""
+        elsewhere = sum(count for key, count in self._running.items() if teams.of(key) != teams.of(project_id))
+        return max(settings.load().max_tasks - elsewhere, 0)

@@ -81,8 +81,8 @@ class Listener:
         while not self._ended.is_set():
             try:
                 self._follow()
-            except (NotFound, Unauthorized):  # The project is gone.
-                return
+            except (NotFound, Unauthorized):  # The project is out of reach, until an invite or a restore.
+                self._ended.wait(_RETRY_SECONDS)
             except BeespaceError as error:  # Such as a hub that is too old, until it is upgraded.
                 log.warning("Cannot follow the project %s: %s", self._project_id, error)
                 self._ended.wait(_RETRY_SECONDS)

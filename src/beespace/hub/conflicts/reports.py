@@ -8,10 +8,11 @@ from pydantic import Field
 
 from beespace.hub import agents, claims, coordinator, messages, projects, touches
 from beespace.hub.call import Call, Row
-from beespace.hub.conflicts.sides import BASE, Team, stored
+from beespace.hub.conflicts.sides import Team, stored
 from beespace.hub.fields import Count, Filters, Name, Path, Seq
 from beespace.hub.operation import OWNERS, Request, operation
 from beespace.hub.store.schema import checks, conflicts
+from beespace.protocol import BASE
 
 _THE_CHECK = "the check"
 

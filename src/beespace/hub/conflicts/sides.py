@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from beespace.hub import agents, shares
 from beespace.hub.call import Call, Row
 from beespace.hub.store.schema import conflicts
-
-BASE = "base"
+from beespace.protocol import BASE
 
 
 class Team:

@@ -9,10 +9,11 @@ from typing_extensions import TypedDict
 from beespace.hub import events
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso
-from beespace.hub.conflicts.sides import BASE, Team, stored
+from beespace.hub.conflicts.sides import Team, stored
 from beespace.hub.fields import Seq
 from beespace.hub.operation import AGENTS, OWNERS, PEOPLE, Nothing, NotYet, Request, operation
 from beespace.hub.store.schema import checks
+from beespace.protocol import BASE
 
 # Longer than a worker waits for a slow snapshot and a slow origin together.
 _ANSWER_WITHIN = 45 * SECOND

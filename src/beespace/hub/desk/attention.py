@@ -6,11 +6,12 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from beespace.hub import escalations, landings, mail, overview
+from beespace.hub import escalations, mail, overview
 from beespace.hub.call import Call
 from beespace.hub.clock import MINUTE
 from beespace.hub.conflicts import verdicts
 from beespace.hub.fields import Name
+from beespace.hub.landings import queue as landings
 from beespace.hub.messages import IS_OWED
 from beespace.hub.operation import PEOPLE, Nothing, Request, operation
 from beespace.hub.store.schema import agents, deliveries, events, issues, messages

@@ -13,7 +13,7 @@ from beespace.hub.call import Call, Row, batches
 from beespace.hub.clock import HOUR, iso
 from beespace.hub.fields import Count, Name
 from beespace.hub.issues import readiness, table
-from beespace.hub.issues.record import DELETED, PARENT
+from beespace.hub.issues.record import BOOKKEEPING, DELETED, PARENT
 from beespace.hub.messages import IS_OWED
 from beespace.hub.operation import MEMBERS, Request, operation
 from beespace.hub.store.schema import deliveries, dependencies, events, issues, labels, messages
@@ -25,7 +25,6 @@ NO_EPIC = "uncategorized"
 
 _REVIEW = ("review", "in_review", "in-review", "reviewing", "needs_review", "needs-review")
 _STARTED = ("in_progress", "hooked", *_REVIEW)
-_BOOKKEEPING = ("gate", "message", "agent", "role", "rig")
 
 
 class Feed(Request):
@@ -88,7 +87,7 @@ class _Task(NamedTuple):
 def feed(call: Call, request: Feed) -> Groups:
     """Tasks grouped by epic, those that most need a person first."""
     query = sa.select(*issues.c[_Task._fields]).where(
-        issues.c.project_id == call.project_id, issues.c.status != DELETED, issues.c.issue_type.not_in(_BOOKKEEPING)
+        issues.c.project_id == call.project_id, issues.c.status != DELETED, issues.c.issue_type.not_in(BOOKKEEPING)
     )
     everything = {row[0]: _Task._make(row) for row in call.rows(query)}
     judge, epics = _Judge(call), _epics(call, everything)

@@ -102,6 +102,7 @@ def bury(call: Call, source: Source, issue_ids: Sequence[str]) -> None:
     updates = [
         (issue, Issue(issue.repo_id, issue.record | tombstone, source=source.source, read_at=source.read_at))
         for issue in table.load_existing(call, issue_ids)
+        if issue.repo_id == source.repo_id
     ]
     table.save(call, updates)
 

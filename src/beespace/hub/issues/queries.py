@@ -13,7 +13,7 @@ from beespace.hub.call import Call, batches
 from beespace.hub.clock import instant_of
 from beespace.hub.fields import Count, Filters, Name, Names
 from beespace.hub.issues import ids, readiness, table, views
-from beespace.hub.issues.record import DELETED, NOT_LIVE, PARENT, Issue, Record
+from beespace.hub.issues.record import BOOKKEEPING, DELETED, NOT_LIVE, PARENT, Issue, Record
 from beespace.hub.issues.values import TYPE_ALIASES, Priority, check_status
 from beespace.hub.operation import MEMBERS, Nothing, Request, operation
 from beespace.hub.store.schema import dependencies, issues, labels
@@ -21,7 +21,6 @@ from beespace.hub.store.schema import dependencies, issues, labels
 Query = sa.Select[*tuple[Any, ...]]
 Moment = Literal["created_at", "updated_at", "closed_at", "due_at", "defer_until"]
 
-_INFRASTRUCTURE = ("gate", "message", "agent", "role", "rig")
 _SORTS: dict[str, sa.ColumnElement[Any]] = {
     "priority": issues.c.priority,
     "created": -issues.c.created_at,
@@ -192,7 +191,7 @@ def _conditions(call: Call, request: Listing) -> Iterator[sa.ColumnElement[bool]
     else:
         yield issues.c.status.not_in([DELETED] if everything else [DELETED, "closed"])
     if not (request.include_hidden or request.issue_type or request.ids):
-        yield ~issues.c.is_template & issues.c.issue_type.not_in(_INFRASTRUCTURE)
+        yield ~issues.c.is_template & issues.c.issue_type.not_in(BOOKKEEPING)
     if request.priority_min is not None:
         yield issues.c.priority >= request.priority_min
     if request.priority_max is not None:

@@ -20,6 +20,8 @@ ORDERING = (*BLOCKING, WAITS_FOR, PARENT)
 
 DELETED = "tombstone"
 NOT_LIVE = ("closed", "pinned", DELETED)
+# Types that bd keeps for itself.
+BOOKKEEPING = ("gate", "message", "agent", "role", "rig")
 
 
 def _instant(value: Any) -> int | None:

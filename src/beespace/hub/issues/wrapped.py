@@ -4,7 +4,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden
-from beespace.hub import agents, claims, messages
+from beespace.hub import agents, claims, messages, projects
 from beespace.hub.call import Call
 from beespace.hub.fields import Name, Reason
 from beespace.hub.issues import lifecycle, mirror, removal, table
@@ -106,5 +106,5 @@ def _holds(call: Call, issue_id: str) -> bool:
 
 
 def _check_own_repo(call: Call, request: mirror.Source) -> None:
-    if request.repo_id != call.agent.repo_id:
-        raise Forbidden("An agent reports only on its own repo.")
+    if request.repo_id != call.agent.repo_id or not projects.uses_bd(call, request.repo_id):
+        raise Forbidden("An agent reports only on its own repo, once that uses bd. Run `beespace force-sync`.")

@@ -164,7 +164,7 @@ def sqlite_url(path: Path) -> str:
 def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.isolation_level = None
     durably = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
-    # Each write has a savepoint, whose journal would otherwise be a file.
+    # A savepoint's journal would otherwise be a file.
     for pragma in (*durably, "wal_autocheckpoint=3000", "journal_size_limit=16000000", "temp_store=MEMORY"):
         connection.execute(f"PRAGMA {pragma}")
 

@@ -173,4 +173,4 @@ def _attempt(transaction: Transaction, job: _Job) -> None:
     except Exception as error:
         transaction.db.exec_driver_sql("ROLLBACK TO SAVEPOINT job")
         del transaction.events[kept:]
-        job.error = error
+        job.error = RuntimeError(repr(error)) if isinstance(error, StopIteration) else error  # No future takes that.

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Forbidden, Invalid, Refused
-from beespace.hub import agents, projects, retirement, tokens
+from beespace.hub import access, agents, projects, retirement
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import DAY
 from beespace.hub.fields import Body, Name, Role, shaped
@@ -159,7 +159,7 @@ def remove(call: Call, request: One) -> retirement.Retired:
         raise Refused(
             f"Task {task.id} is {task.state}. Cancel it first: beespace task cancel {task.id}", code="running"
         )
-    tokens.check_say_over(call, task.machine_id, f"remove task {task.id}")
+    access.check_say_over(call, task.machine_id, f"remove task {task.id}")
     call.change(task_logs.delete().filter_by(project_id=call.project_id, task_id=task.id))
     record.change(call, task, diff=None)
     call.emit("task_changed", task.issue_id, task=task.id, state="removed")
@@ -206,15 +206,20 @@ def _check_owner(call: Call, machine_id: str | None) -> None:
 
 def _claim(call: Call, text: str) -> str:
     issue = table.find(call, text)
-    if projects.uses_bd(call, issue.repo_id):
-        lifecycle.claim(call, issue, None)  # The worker tells bd.
-    else:
-        table.edit(call, issue, lifecycle.move(call, issue, "in_progress", None))
+    try:
+        if projects.uses_bd(call, issue.repo_id):
+            lifecycle.claim(call, issue, None)  # The worker tells bd.
+        else:
+            table.edit(call, issue, lifecycle.move(call, issue, "in_progress", None))
+    except Refused as refusal:  # The ways on that it offers are an agent's.
+        cause, offers, _ = refusal.message.partition(" You can:")
+        advice = " Choose another issue, or have them hand it back." * bool(offers)
+        raise Refused(cause + advice, code=refusal.code, **refusal.details) from None
     return issue.id
 
 
 def _stop(call: Call, task: Row, state: record.State) -> Row:
-    tokens.check_say_over(call, task.machine_id, f"stop task {task.id}")
+    access.check_say_over(call, task.machine_id, f"stop task {task.id}")
     reason = f"{call.actor} {state} it."
     if task.state != "running":
         return record.move(call, task, state, reason=reason, cause="person")

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from beespace.errors import NotFound, Refused
 from beespace.hub import messages, presence, reservations, sessions
+from beespace.hub.agents import by_id
 from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso, iso_or_none
 from beespace.hub.fields import Name
@@ -77,7 +78,7 @@ def find(call: Call, text: str) -> Row:
 
 
 def agent_of(call: Call, task: Row) -> Row:
-    return call.db.execute(sa.select(agents).filter_by(id=task.agent_id)).one()
+    return by_id(call, task.agent_id)
 
 
 def change(call: Call, task: Row, **values: Any) -> Row:

@@ -7,9 +7,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from beespace.errors import Refused
-from beespace.hub import landings, sessions, tokens
+from beespace.hub import sessions, tokens
 from beespace.hub.call import Call, Row
 from beespace.hub.fields import Count, Path, TokenHash
+from beespace.hub.landings import queue as landings
 from beespace.hub.operation import OWNERS, Request, operation
 from beespace.hub.store.schema import agents, tasks
 from beespace.hub.tasks import control, record
