@@ -63,7 +63,7 @@ async def data():
             for number in range(1000):
                 await hub.send(number % CLIENTS, (number + 1) % CLIENTS)
             _multiply_mail(hub.replica.database.removeprefix("sqlite:///"), issues // 100)
-            found.append({"import": 1 / hub.import_seconds} | await rates(hub, issues=10_000))
+            found.append({"import": 1 / hub.import_seconds} | (await rates({"hub": hub}, 10_000))["hub"])
     print("From 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
     for deed, before in found[0].items():
         after, target = found[1][deed], 12 if deed == "import" else 1.5

@@ -6,31 +6,33 @@ import random
 import statistics
 import sys
 import time
+from contextlib import AsyncExitStack
+from functools import partial
 
 import uvloop
 
 from benchmarks.subjects import rate, running
 
-CLIENTS, SECONDS, ROUNDS, ISSUES = 20, 2, 3, 20_000
+CLIENTS, SECONDS, ROUNDS, ISSUES = 20, 2, 5, 20_000
 TIMES_BEADHUB = {"sqlite": 6, "postgresql": 3}
 
 
-async def rates(subject, first_issue=0, issues=ISSUES):
-    """The median of a few rounds of each deed."""
-    free = itertools.count(first_issue)
+async def rates(subjects, issues=ISSUES):
+    """For each, the median of a few rounds of each deed. They take turns, as a shared machine's speed drifts."""
+    free, found = {name: itertools.count() for name in subjects}, {name: {} for name in subjects}
     deeds = {
-        "send": lambda client: subject.send(client, (client + 1) % CLIENTS),
-        "inbox": lambda client: subject.inbox(client),
-        "reserve_and_release": lambda client: subject.reserve_and_release(client),
-        "claim": lambda client: subject.claim(client, next(free)),
+        "send": lambda name, client: subjects[name].send(client, (client + 1) % CLIENTS),
+        "inbox": lambda name, client: subjects[name].inbox(client),
+        "reserve_and_release": lambda name, client: subjects[name].reserve_and_release(client),
+        "claim": lambda name, client: subjects[name].claim(client, next(free[name])),
     }
-    for _ in range(20):  # It also warms the server up.
-        await asyncio.gather(*map(deeds["send"], range(CLIENTS)))
-    found = {}
-    for name in filter(lambda name: hasattr(subject, name), deeds):
-        most = issues // ROUNDS if name == "claim" else None
-        found[name] = statistics.median([await rate(deeds[name], CLIENTS, SECONDS, most) for _ in range(ROUNDS)])
-    return found
+    for name, _ in itertools.product(subjects, range(20)):  # It fills the inboxes, and warms the server up.
+        await asyncio.gather(*(deeds["send"](name, client) for client in range(CLIENTS)))
+    for deed, _, name in itertools.product(deeds, range(ROUNDS), subjects):
+        if hasattr(subjects[name], deed):
+            most = issues // ROUNDS if deed == "claim" else None
+            found[name].setdefault(deed, []).append(await rate(partial(deeds[deed], name), CLIENTS, SECONDS, most))
+    return {name: {deed: statistics.median(each) for deed, each in own.items()} for name, own in found.items()}
 
 
 async def wake_ms(subject):
@@ -48,13 +50,13 @@ async def wake_ms(subject):
 
 
 async def main(names):
-    found, wakes = {}, {}
-    for name in names:
-        async with running(name) as subject:
+    async with AsyncExitStack() as stack:
+        subjects = {name: await stack.enter_async_context(running(name)) for name in names}
+        for subject in subjects.values():
             await subject.prepare(CLIENTS, ISSUES)
-            found[name] = await rates(subject)
-            if name != "floor":
-                wakes[name] = await wake_ms(subject)
+        found = await rates(subjects)
+        wakes = {name: await wake_ms(subject) for name, subject in subjects.items() if name != "floor"}
+    for name in names:
         print(f"{name}, {CLIENTS} clients")
         for deed, figure in found[name].items():
             notes = []

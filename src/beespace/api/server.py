@@ -42,7 +42,7 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         # Or each large answer pays for a walk over every imported module, and each busy moment for many small ones.
         gc.freeze()
-        gc.set_threshold(10_000)
+        gc.set_threshold(2000)
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -64,7 +64,8 @@ def take(call: Call, issue_id: str, jump_in: str | None, outsider: str | None = 
     held = holders(call, issue_id)
     if any(holder.agent_id == call.agent.id for holder in held):
         return held
-    guard(call, issue_id, jump_in, outsider)
+    if held or outsider:
+        guard(call, issue_id, jump_in, outsider)
     for holder in (holder for holder in held if _is_abandoned(call, holder)):
         held, outsider = leave(call, issue_id, holder.agent_id), None
         text = f"{call.actor} took over {issue_id}, as your session had ended. Tell them of any work that you left."

@@ -153,23 +153,23 @@ class Hub:
     async def _hold(self, caller: Caller, look: Callable[[Call], Any], is_brief: bool) -> Answer:
         """Answer a read, holding it for as long as it says `NotYet`."""
 
-        def attempt(call: Call) -> tuple[Answer, NotYet | None, bool]:
+        def attempt(call: Call) -> tuple[Answer, int | None, bool]:
             try:
-                result, pending = look(call), None
+                result, until = look(call), None
             except NotYet as not_yet:
-                result, pending = not_yet.meanwhile, not_yet
-            return Answer(to_json(result), _had_news(call)), pending, presence.is_stale(call)
+                result, until = not_yet.meanwhile, not_yet.until
+            return Answer(to_json(result), _had_news(call)), until, presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
         with self._wakeups.subscribe(caller.agent_id or caller.project_id or "") as woken:
             while True:
                 woken.clear()
-                answer, pending, stale = await self._read(caller, attempt, is_brief)
+                answer, until, stale = await self._read(caller, attempt, is_brief)
                 if stale and caller.project_id:
                     self._write_aside(caller, presence.touch)
-                if pending is None or self._closing or self.clock() >= limit:
+                if until is None or self._closing or self.clock() >= limit:
                     return answer
-                await _woken_within(woken, (min(pending.until, limit) - self.clock()) / SECOND)
+                await _woken_within(woken, (min(until, limit) - self.clock()) / SECOND)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
         return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction, caller, self.clock()))

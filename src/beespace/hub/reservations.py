@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -42,17 +43,20 @@ _NEAR = Prepared(
     )
 )
 _OWN = _HELD.where(reservations.c.agent_id == sa.bindparam("agent"))
-_OWN_SCOPE = Prepared(_OWN.where(reservations.c.scope == sa.bindparam("scope")))
+_OWN_SCOPE = Prepared(_OWN.where(reservations.c.scope == sa.bindparam("spelt")))
 _FOR_ISSUE = _HELD.where(
     reservations.c.project_id == sa.bindparam("project"), reservations.c.issue_id == sa.bindparam("issue")
 )
-_ADD = Prepared(
-    reservations.insert().returning(
-        reservations,
-        sa.bindparam("alias", type_=sa.Text).label("alias"),
-        sa.bindparam("is_busy", type_=sa.Boolean).label("is_busy"),
-        sa.select(schema.repos.c.name).filter_by(id=sa.bindparam("repo_id")).scalar_subquery().label("repo"),
-    )
+# What `_views` needs of a row that the caller has just written.
+_AS_HELD = (
+    reservations,
+    sa.bindparam("alias", type_=sa.Text).label("alias"),
+    sa.bindparam("is_busy", type_=sa.Boolean).label("is_busy"),
+    sa.select(schema.repos.c.name).filter_by(id=sa.bindparam("repo_id")).scalar_subquery().label("repo"),
+)
+_ADD = Prepared(reservations.insert().returning(*_AS_HELD))
+_GIVE_UP = Prepared(
+    reservations.delete().filter_by(agent_id=sa.bindparam("agent"), scope=sa.bindparam("spelt")).returning(*_AS_HELD)
 )
 _REMOVE = Prepared(reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True))))
 _RENEW = Prepared(
@@ -99,7 +103,7 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
     if not wanted:
         raise Invalid("Name at least one scope: a path, a glob or a name like port:3000.")
     issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
-    earlier = {scope: call.row(_OWN_SCOPE, agent=call.agent.id, scope=scope) for scope in wanted}
+    earlier = {scope: call.row(_OWN_SCOPE, agent=call.agent.id, spelt=scope) for scope in wanted}
     comparer = globs.Comparer()
     clashes = [
         (scope, held)
@@ -117,9 +121,7 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
     for scope, before in earlier.items():
         taken += call.rows(
             _ADD,
-            alias=call.agent.alias,
-            is_busy=call.agent.is_busy,
-            repo_id=_space(call, scope),
+            **_holder(call, scope),
             id=before.id if before else new_id(),
             project_id=call.project_id,
             agent_id=call.agent.id,
@@ -152,11 +154,13 @@ def release(call: Call, request: Release) -> list[Reservation]:
         held = list(call.rows(_OWN, agent=call.agent.id))
         if not held:
             raise Refused("Nothing was released: you hold no reservation.", code="not_held")
-    elif request.scopes:
-        held = [_own(call, scope) for scope in request.normalised()]
+        _remove(call, held)
+    elif len(named := request.normalised()) == 1:  # The usual case takes one statement.
+        held = [_own(call, named[0], _GIVE_UP)]
+    elif named:
+        _remove(call, held := [_own(call, scope, _OWN_SCOPE) for scope in named])
     else:
         raise Invalid("Name the scopes to release, or pass --all.")
-    _remove(call, held)
     call.emit("released", scopes=[row.scope for row in held])
     return _views(call, held)
 
@@ -263,10 +267,14 @@ def _space(call: Call, scope: str) -> str:
     return call.project_id if scopes.is_resource(scope) else str(call.agent.repo_id)
 
 
-def _own(call: Call, scope: str) -> Row:
+def _holder(call: Call, scope: str) -> dict[str, Any]:
+    return {"alias": call.agent.alias, "is_busy": call.agent.is_busy, "repo_id": _space(call, scope)}
+
+
+def _own(call: Call, scope: str, statement: Prepared) -> Row:
     # A folder is reserved as `folder/**`, and may be gone from the disk by now.
     for spelling in (scope, f"{scope}/**", scope.removesuffix("/**")):
-        if held := call.row(_OWN_SCOPE, agent=call.agent.id, scope=spelling):
+        if held := call.row(statement, agent=call.agent.id, spelt=spelling, **_holder(call, scope)):
             return held
     near = overlapping(call, scope, globs.Comparer())
     if own := [row.scope for row in near if row.agent_id == call.agent.id]:
