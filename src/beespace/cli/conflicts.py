@@ -10,6 +10,7 @@ from beespace.cli.session import Session
 from beespace.client import credentials, layout, rendering, teams, workspace
 from beespace.conflicts import branches, peers
 from beespace.errors import NotFound, Refused
+from beespace.protocol import BASE
 from beespace.snapshots import taking
 from beespace.snapshots.store import Store, fields
 from beespace.tasks import tickets
@@ -88,9 +89,9 @@ def _run_checks(session: Session) -> list[dict[str, Any]]:
     on_run = session.warn if credentials.is_person_at_terminal() else lambda text: None
     found = inspection.Inspection(session.agent, on_run=on_run).run(0)
     for run in found["runs"]:
-        if run["sides"] == ["base"] and run["outcome"] == "failed":
+        if run["sides"] == [BASE] and run["outcome"] == "failed":
             return [{"agents": ["the base"], "reason": f"it fails the check by itself: {run['output'][-500:]}"}]
-    explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == "base"]
+    explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == BASE]
     names = {member["workspace_id"]: member["alias"] for member in session.call("agent.list")}
     return [
         {"agents": sorted(names.get(side, "the base") for side in run["sides"]), "reason": reason}

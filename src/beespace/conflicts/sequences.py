@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from beespace.protocol import BASE
 from beespace.snapshots.store import Store, fields
@@ -32,7 +32,7 @@ def clashes(store: Store, base_tree: str, touched: Touched) -> dict[tuple[str, s
         if (series := folders[folder, number[0]]) is None:
             continue
         taken = series.get(number, {})
-        new = {side: _without(own, taken.__contains__) for side, own in sides.items()}
+        new = {side: _without(own, taken) for side, own in sides.items()}
         for side, own in new.items():
             # Renaming an entry keeps its number.
             if own and taken and not all(_deletes(touched[side], path) for path in taken.values()):
@@ -65,8 +65,8 @@ def _series(store: Store, tree: str, folder: str, prefix: str) -> dict[Number, d
     return series if is_mostly or _NUMBERED_BY_NATURE.search(folder) else None
 
 
-def _without(entries: dict[str, str], is_known: Callable[[str], bool]) -> dict[str, str]:
-    return {title: path for title, path in entries.items() if not is_known(title)}
+def _without(entries: dict[str, str], taken: Mapping[str, str]) -> dict[str, str]:
+    return {title: path for title, path in entries.items() if title not in taken}
 
 
 def _deletes(blobs: Mapping[str, str | None], entry: str) -> bool:

@@ -38,10 +38,13 @@ def check_admin(call: Call) -> None:
         raise Forbidden("Only an admin of the org can do this. `beespace admin people` names them.", code="needs_admin")
 
 
+def owns(call: Call, machine_id: str | None) -> bool:
+    return bool(call.row(sa.select(machines.c.id).filter_by(id=machine_id, person_id=call.caller.person_id)))
+
+
 def check_say_over(call: Call, machine_id: str, purpose: str) -> None:
     """What lives on a machine is its owner's business, and an admin's."""
-    is_own = call.row(sa.select(machines.c.id).filter_by(id=machine_id, person_id=call.caller.person_id))
-    if not (is_own or is_admin(call)):
+    if not (owns(call, machine_id) or is_admin(call)):
         raise Forbidden(f"Only its owner or an admin can {purpose}.", code="needs_admin")
 
 

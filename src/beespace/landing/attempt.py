@@ -50,11 +50,11 @@ class Attempt:
         self.base_tree = self._tree(self.base.commit)
 
         self.commit = landing["commit"] or tip or ""
-        in_base = bool(self.commit) and moving.contains(root, self.base.commit, self.commit)
+        in_base = bool(self.commit) and clones.contains(root, self.base.commit, self.commit)
         if not in_base:
             if not tip:
                 raise Ended("cancelled", f"The branch {branch} was deleted.")
-            if not moving.contains(root, tip, self.commit):
+            if not clones.contains(root, tip, self.commit):
                 raise Ended("cancelled", f"The branch {branch} was rewritten since. Land it again.")
             self._store.bring(root, self.commit, "refs/imported/landing/branch")
             self.merged = self._merge(landing)

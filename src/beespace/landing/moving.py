@@ -49,10 +49,6 @@ def find(root: Path, name: str, *, pushes: bool) -> Base:
     return Base(name, commit, pushes)
 
 
-def contains(root: Path, tip: str, commit: str) -> bool:
-    return run(root, "merge-base", "--is-ancestor", commit, tip).returncode == 0
-
-
 def move(root: Path, store: Store, base: Base, commit: str, spare: str) -> str:
     """Returns anything that is worth adding. If the origin refuses, the tested commit is left on the branch `spare`."""
     clones.fetch(root, store, commit)
@@ -66,7 +62,7 @@ def move(root: Path, store: Store, base: Base, commit: str, spare: str) -> str:
         raise Overtaken
     if refusal := _push(root, commit, base.name):
         now = find(root, base.name, pushes=True).commit
-        if not contains(root, now, commit):  # Only the answer may have been lost.
+        if not clones.contains(root, now, commit):  # Only the answer may have been lost.
             if now != base.commit:
                 raise Overtaken
             clones.git_in(root, "update-ref", f"refs/heads/{spare}", commit)
@@ -100,9 +96,8 @@ def _push_large_files(root: Path, commit: str) -> None:
 
 def _advance(root: Path, name: str, commit: str) -> None:
     ref, common = f"refs/heads/{name}", git.checkout(root).common_dir
-    listed = output_of(run(root, "for-each-ref", "--format=%(objectname)%00%(worktreepath)", ref))
-    current, _, checkout = listed.partition("\0")
-    if current and not contains(root, commit, current):
+    current, checkout = clones.tip_and_checkout(root, ref)
+    if current and not clones.contains(root, commit, current):
         raise Overtaken
     for git_dir in (common, *common.glob("worktrees/*")):
         is_busy = any((git_dir / mark).exists() for mark in ("rebase-merge", "rebase-apply", "MERGE_HEAD"))

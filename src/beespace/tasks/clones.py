@@ -135,5 +135,16 @@ def _fill_submodules(sources: Sequence[Path], work: Path) -> None:
             _fill_submodules(own, work / path)
 
 
+def contains(repository: Path, tip: str, commit: str) -> bool:
+    return run(repository, "merge-base", "--is-ancestor", commit, tip).returncode == 0
+
+
+def tip_and_checkout(repository: Path, ref: str) -> tuple[str, str]:
+    """Where a branch points and where it is checked out. Either may be empty."""
+    listed = output_of(run(repository, "for-each-ref", "--format=%(objectname)%00%(worktreepath)", ref))
+    tip, _, checkout = listed.partition("\0")
+    return tip, checkout
+
+
 def git_in(directory: Path, *arguments: str) -> str:
     return output_of(run(directory, *_LOCALLY, *arguments, seconds=IMPORT_SECONDS, umask=-1))

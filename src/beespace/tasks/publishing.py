@@ -8,7 +8,7 @@ from beespace.client import git, project_file
 from beespace.client.credentials import Agent
 from beespace.snapshots import confined, reading, sharing, taking
 from beespace.snapshots.catalogue import Snapshot
-from beespace.snapshots.store import Store, output_of, run
+from beespace.snapshots.store import Store
 from beespace.tasks import clones
 
 
@@ -26,8 +26,7 @@ def publish(agent: Agent, title: str) -> Published:
     record, ref = clones.published_ref(str(agent.task_id)), f"refs/heads/{agent.alias}"
     with store.in_use(), home.locked(f"{agent.id}-publish"):
         commit, last, warnings = _commit(store, snapshot, repository, title), store.refs(record).get(record), []
-        shape = "--format=%(objectname)%00%(worktreepath)"
-        current, _, checkout = output_of(run(repository, "for-each-ref", shape, ref)).partition("\0")
+        current, checkout = clones.tip_and_checkout(repository, ref)
         aside = _aside(store, agent)
         if commit not in (last, current):
             clones.fetch(repository, store, commit)
@@ -59,7 +58,7 @@ def adoption_of_landed(agent: Agent) -> str | None:
         last, base = store.refs(record).get(record), git.tip(source.root, project_file.load(source).base)
         if not (last and base and _mark(agent.alias) in store.git("show", "--no-patch", "--format=%b", last)):
             return None
-        if run(source.root, "merge-base", "--is-ancestor", last, base).returncode:
+        if not clones.contains(source.root, base, last):
             return None
         store.history().bring(store.path, last, f"refs/heads/{agent.alias}")
         parent = store.git("rev-parse", f"{last}^")

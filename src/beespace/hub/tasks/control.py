@@ -15,7 +15,7 @@ from beespace.hub.clock import DAY
 from beespace.hub.fields import Body, Name, Role, shaped
 from beespace.hub.issues import lifecycle, table
 from beespace.hub.operation import OWNERS, PEOPLE, Nothing, NotYet, Request, operation
-from beespace.hub.store.schema import machines, orgs, task_logs, tasks
+from beespace.hub.store.schema import orgs, task_logs, tasks
 from beespace.hub.tasks import record
 from beespace.hub.tasks.record import Cli, One, Task, TaskId
 
@@ -200,7 +200,7 @@ def is_coordinated(call: Call) -> bool:
 
 
 def _check_owner(call: Call, machine_id: str | None) -> None:
-    if not call.row(sa.select(machines.c.id).filter_by(id=machine_id, person_id=call.caller.person_id)):
+    if not access.owns(call, machine_id):
         raise Forbidden("Only the person who owns a machine can start a task on it.")
 
 

@@ -91,8 +91,7 @@ def finish(call: Call, request: Finish) -> Task:
         task = record.move(call, task, "failed", reason=reason, cause="error")
     elif request.outcome == "done":
         task = _advance(call, task, reason)
-        landed = [landing["commit"] for landing in landings.listing(call, landings.Listing(alias=task.alias))]
-        if task.state == "done" and task.lands and request.commit not in (None, *landed):
+        if task.state == "done" and task.lands and request.commit and not _was_queued(call, task, request.commit):
             landings.enqueue(call, record.agent_of(call, task), landings.Ask(commit=request.commit), is_persons=True)
     elif request.outcome == "rate_limit":
         task = _fall_back(call, task, request.reason)
@@ -109,6 +108,10 @@ def running(call: Call, request: Turn) -> Row:
     if (task.machine_id, task.state, task.turn) != (call.caller.machine_id, "running", request.turn):
         raise Refused(f"This machine is not running that turn of task {task.id}.", code="not_running")
     return task
+
+
+def _was_queued(call: Call, task: Row, commit: str) -> bool:
+    return any(landing["commit"] == commit for landing in landings.listing(call, landings.Listing(alias=task.alias)))
 
 
 def _advance(call: Call, task: Row, reason: str | None) -> Row:
