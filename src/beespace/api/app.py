@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
+import anyio
 from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -117,16 +118,15 @@ def _frame(event: Event) -> bytes:
 
 
 async def _unless_hung_up(request: Request, running: Awaitable[Answer]) -> Answer:
-    answer = asyncio.ensure_future(running)
+    scope = anyio.CancelScope()
     hang_up = asyncio.ensure_future(request.receive())  # After the body, only a disconnection can come.
+    hang_up.add_done_callback(lambda _: scope.cancel())
     try:
-        await asyncio.wait([answer, hang_up], return_when=asyncio.FIRST_COMPLETED)
-        if not answer.done():
-            raise ClientDisconnect
-        return answer.result()
+        with scope:
+            return await running
     finally:
-        answer.cancel()
         hang_up.cancel()
+    raise ClientDisconnect
 
 
 def _json(answer: Answer, status: int = 200) -> Response:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import sqlalchemy as sa
 
@@ -98,10 +98,19 @@ class Call:
             return next(iter(statement.rows(self.db, parameters)), None)
         return self.db.execute(statement, parameters).first()
 
-    def change(self, statement: Statement, **parameters: Any) -> int:
-        """Run a write, and count the rows that it touched."""
+    def rows_soon(self, statement: Prepared, **parameters: Any) -> Sequence[Row]:
+        """They are there once any later statement has answered, and so cost no round trip of their own."""
+        return statement.rows_soon(self.db, parameters)
+
+    @overload
+    def change(self, statement: Prepared, **parameters: Any) -> None: ...
+    @overload
+    def change(self, statement: sa.Executable, **parameters: Any) -> int: ...
+    def change(self, statement: Statement, **parameters: Any) -> int | None:
+        """Run a write. Unless it is prepared, count the rows that it touched."""
         if isinstance(statement, Prepared):
-            return statement.change(self.db, parameters)
+            statement.change(self.db, parameters)
+            return None
         return self.db.execute(statement, parameters).rowcount
 
     def emit(self, kind: str, issue_id: str | None = None, /, **payload: Any) -> int:
@@ -123,6 +132,10 @@ class Call:
     def wake(self, topic: str) -> None:
         """After the commit, wake those who wait on this agent or project."""
         self.transaction.woken.add(topic)
+
+    def hand_over(self, key: str, value: Any) -> None:
+        """Leave this for the `shortcut` of a wait that the call wakes."""
+        self.transaction.handed[key] = value
 
     def as_hub(self) -> "Call":
         """The same call, for changes that the caller only reports and did not make."""

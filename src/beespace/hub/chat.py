@@ -119,13 +119,13 @@ def wait(call: Call, request: Wait) -> Outcome:
     if found is None:
         raise NotFound("That wait is over. `beespace chat pending` shows any reply.")
     if found.reply_seq:
-        return _outcome(reply=messages.view(messages.received(call, [found.reply_seq])[0]))
+        return _replied(messages.received(call, [found.reply_seq]))
     if found.deadline <= call.now:
         return _outcome()
     still = _outcome(wait_id=found.id, deadline=iso(found.deadline))
     if request.deadline not in (None, still["deadline"]):
         return still
-    raise NotYet(found.deadline, still)
+    raise NotYet(found.deadline, still, lambda handed: _replied(handed[found.id]) if found.id in handed else None)
 
 
 class Heard(Request):
@@ -274,6 +274,10 @@ def _begin(call: Call, others: Sequence[Row], seconds: float) -> Outcome:
     return _outcome(
         wait_id=waits.begin(call, target_ids, _thread(call, others), duration), deadline=iso(call.now + duration)
     )
+
+
+def _replied(received: Sequence[Row]) -> Outcome:
+    return _outcome(reply=messages.view(received[0]))
 
 
 def _outcome(

@@ -51,7 +51,9 @@ class Hub:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._readers = ThreadPoolExecutor(READERS, "reader")
-        self._writer = Writer(self.database, self._wakeups)
+        self._writer = Writer(
+            self.database, self._wakeups, lambda db, hashes: tokens.read_ahead(db, hashes, self.clock())
+        )
         tasks = [asyncio.create_task(self._wakeups.listen()), asyncio.create_task(self._keep_house())]
         try:
             yield
@@ -153,23 +155,25 @@ class Hub:
     async def _hold(self, caller: Caller, look: Callable[[Call], Any], is_brief: bool) -> Answer:
         """Answer a read, holding it for as long as it says `NotYet`."""
 
-        def attempt(call: Call) -> tuple[Answer, int | None, bool]:
+        def attempt(call: Call) -> tuple[Answer, NotYet | None, bool]:
             try:
-                result, until = look(call), None
+                result, held = look(call), None
             except NotYet as not_yet:
-                result, until = not_yet.meanwhile, not_yet.until
-            return Answer(to_json(result), _had_news(call)), until, presence.is_stale(call)
+                result, held = not_yet.meanwhile, not_yet.with_traceback(None)
+            return Answer(to_json(result), _had_news(call)), held, presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
         with self._wakeups.subscribe(caller.agent_id or caller.project_id or "") as woken:
             while True:
                 woken.clear()
-                answer, until, stale = await self._read(caller, attempt, is_brief)
+                answer, held, stale = await self._read(caller, attempt, is_brief)
                 if stale and caller.project_id:
                     self._write_aside(caller, presence.touch)
-                if until is None or self._closing or self.clock() >= limit:
+                if held is None or self._closing or self.clock() >= limit:
                     return answer
-                await _woken_within(woken, (min(until, limit) - self.clock()) / SECOND)
+                await _woken_within(woken, (min(held.until, limit) - self.clock()) / SECOND)
+                if woken.is_set() and (result := held.shortcut(woken.handed)) is not None:
+                    return Answer(to_json(result), answer.has_news)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
         return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction, caller, self.clock()))
@@ -179,7 +183,7 @@ class Hub:
             caller.org_id,
             caller.project_id,
             lambda transaction: work(self._call(transaction, caller)),
-            caller.token_hash,
+            caller.token_hash if caller.kind is Kind.AGENT else "",
             key,
         )
 
@@ -219,7 +223,7 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
 
 def _had_news(call: Call) -> bool:
     """As the call began."""
-    return call.own_row is not None and bool(call.own_row.has_news)
+    return call.own_row is not None and call.own_row.first_news is not None
 
 
 async def _woken_within(woken: asyncio.Event, seconds: float) -> bool:

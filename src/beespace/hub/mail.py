@@ -65,7 +65,8 @@ def send(call: Call, request: Send) -> Sent:
     )
     seq = messages.post(call, recipients, draft)
     if len(recipients) == 1 and not any(map(_is_group, request.to)):
-        waits.answer(call, list(recipients), seq)  # An agent that replies by mail has still replied.
+        if answered := waits.answer(call, list(recipients), seq):  # An agent that replies by mail has still replied.
+            messages.settle_chat(call, answered)
         presence.tell_of_absence(call, next(iter(addressed.values())), [call.caller.agent_id])
     return Sent(
         id=messages.message_id(seq),

@@ -46,7 +46,12 @@ OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c
 _POST = Prepared(messages.insert())
 _DELIVER = Prepared(deliveries.insert())
 _SOME = Prepared(RECEIVED.where(deliveries.c.seq.in_(sa.bindparam("seqs", expanding=True))).order_by(messages.c.seq))
-_CHAT_FROM = Prepared(OPEN_CHAT.where(messages.c.sender_id.in_(sa.bindparam("senders", expanding=True))))
+_SHOWN_CHAT = Prepared(
+    OPEN_CHAT.with_only_columns(deliveries.c.seq, deliveries.c.is_question, messages.c.sender_id).where(
+        deliveries.c.delivered_at.is_not(None)
+        | (deliveries.c.previewed_at.is_not(None) & sa.bindparam("by_onlooker", type_=sa.Boolean))
+    )
+)
 
 
 MessageId = Annotated[str, numbered("m", "`beespace mail list` shows them")]
@@ -151,6 +156,10 @@ def received(call: Call, seqs: Sequence[int]) -> list[Row]:
     return [row for batch in batches(sorted(seqs)) for row in call.rows(_SOME, agent=call.agent.id, seqs=batch)]
 
 
+def received_soon(call: Call, agent_id: str, seq: int) -> Sequence[Row]:
+    return call.rows_soon(_SOME, agent=agent_id, seqs=[seq])
+
+
 def advance(call: Call, seqs: Sequence[int], to: State) -> None:
     """Move the caller's deliveries forward. None ever moves back."""
     for batch in batches(list(seqs)):
@@ -176,8 +185,8 @@ def _advancing(to: State, by_onlooker: bool) -> Prepared:
 
 def settle_chat(call: Call, sender_ids: Collection[str]) -> set[str]:
     """The caller writes to these agents, which settles their chat that it was shown. Returns who had asked."""
-    rows = call.rows(_CHAT_FROM, agent=call.agent.id, senders=list(sender_ids))
-    shown = [row for row in rows if was_shown(call, row)]
+    rows = call.rows(_SHOWN_CHAT, agent=call.agent.id, by_onlooker=call.caller.onlooker)
+    shown = [row for row in rows if row.sender_id in sender_ids]
     advance(call, [row.seq for row in shown], "acked")
     return {row.sender_id for row in shown if row.is_question}
 

@@ -70,7 +70,7 @@ def confirm(call: Call, request: Confirm) -> None:
 
 
 def lease(call: Call, agent_id: str, seqs: Sequence[int]) -> None:
-    call.took_news = True
+    call.took_news |= agent_id == call.caller.agent_id
     call.change(_LEASE, agent=agent_id, seqs=list(seqs), leased_until=call.now + LEASE)
 
 

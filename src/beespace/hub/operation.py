@@ -1,6 +1,6 @@
 """An operation is defined once, with typed input and output. Every surface calls it through the hub."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
@@ -28,11 +28,17 @@ class Nothing(Request):
 
 
 class NotYet(Exception):
-    """Raised by a read that should be asked again when its agent is woken, or at `until`."""
+    """Raised by a read that should be asked again when its agent is woken, or at `until`.
 
-    def __init__(self, until: int, meanwhile: Any) -> None:
+    `shortcut` is given what the waking write handed over. If it makes the answer of that, the read is spared.
+    """
+
+    def __init__(
+        self, until: int, meanwhile: Any, shortcut: Callable[[Mapping[str, Any]], Any] = lambda handed: None
+    ) -> None:
         self.until = until
         self.meanwhile = meanwhile
+        self.shortcut = shortcut
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,7 +36,9 @@ _IS_IN_FORCE = ((reservations.c.expires_at > _NOW) | schema.agents.c.is_busy) & 
     schema.agents.c.abandons_at.is_(None) | (schema.agents.c.abandons_at > _NOW)
 )
 _IN_FORCE = _HELD.where(_IS_IN_FORCE)
-_IN_SPACE = _IN_FORCE.where(reservations.c.space == sa.bindparam("space"))
+_IN_SPACE = _HELD.where(
+    reservations.c.space == sa.bindparam("space"), _IS_IN_FORCE | (reservations.c.agent_id == sa.bindparam("or_of"))
+)
 _NEAR = Prepared(
     sa.union_all(
         _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
@@ -47,16 +50,9 @@ _OWN_SCOPE = Prepared(_OWN.where(reservations.c.scope == sa.bindparam("spelt")))
 _FOR_ISSUE = _HELD.where(
     reservations.c.project_id == sa.bindparam("project"), reservations.c.issue_id == sa.bindparam("issue")
 )
-# What `_views` needs of a row that the caller has just written.
-_AS_HELD = (
-    reservations,
-    sa.bindparam("alias", type_=sa.Text).label("alias"),
-    sa.bindparam("is_busy", type_=sa.Boolean).label("is_busy"),
-    sa.select(schema.repos.c.name).filter_by(id=sa.bindparam("repo_id")).scalar_subquery().label("repo"),
-)
-_ADD = Prepared(reservations.insert().returning(*_AS_HELD))
+_ADD = Prepared(reservations.insert())
 _GIVE_UP = Prepared(
-    reservations.delete().filter_by(agent_id=sa.bindparam("agent"), scope=sa.bindparam("spelt")).returning(*_AS_HELD)
+    reservations.delete().filter_by(agent_id=sa.bindparam("agent"), scope=sa.bindparam("spelt")).returning(reservations)
 )
 _REMOVE = Prepared(reservations.delete().where(reservations.c.id.in_(sa.bindparam("ids", expanding=True))))
 _RENEW = Prepared(
@@ -103,44 +99,49 @@ def reserve(call: Call, request: Reserve) -> list[Reservation]:
     if not wanted:
         raise Invalid("Name at least one scope: a path, a glob or a name like port:3000.")
     issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
-    earlier = {scope: call.row(_OWN_SCOPE, agent=call.agent.id, spelt=scope) for scope in wanted}
+    near = {scope: _near(call, scope, _space(call, scope), or_of=call.agent.id) for scope in wanted}
+    earlier = {
+        scope: next((row for row in rows if (row.agent_id, row.scope) == (call.agent.id, scope)), None)
+        for scope, rows in near.items()
+    }
     comparer = globs.Comparer()
     clashes = [
         (scope, held)
         for scope in wanted
         if not _is_renewal(call, earlier[scope], request.shared)
-        for held in overlapping(call, scope, comparer)
+        for held in near[scope]
         if held.agent_id != call.agent.id and not (held.shared and request.shared)
+        if comparer.overlap(scope, held.scope)
     ]
     if clashes and not request.jump_in:
         raise _refusal(call, clashes, len(wanted))
 
     _remove(call, [row for row in earlier.values() if row])
     overridden = {scope for scope, _ in clashes}
-    taken: list[Row] = []
-    for scope, before in earlier.items():
-        taken += call.rows(
-            _ADD,
-            **_holder(call, scope),
-            id=before.id if before else new_id(),
-            project_id=call.project_id,
-            agent_id=call.agent.id,
-            space=_space(call, scope),
-            scope=scope,
-            stem=globs.stem(scope),
-            shared=request.shared,
-            issue_id=issue_id or (before.issue_id if before else None),
-            reason=request.jump_in if scope in overridden else (before.reason if before else None),
-            ttl=request.ttl_seconds * SECOND,
-            created_at=before.created_at if before else call.now,
-            expires_at=call.now + request.ttl_seconds * SECOND,
-        )
+    taken = [
+        {
+            "id": before.id if before else new_id(),
+            "project_id": call.project_id,
+            "agent_id": call.agent.id,
+            "space": _space(call, scope),
+            "scope": scope,
+            "stem": globs.stem(scope),
+            "shared": request.shared,
+            "issue_id": issue_id or (before.issue_id if before else None),
+            "reason": request.jump_in if scope in overridden else (before.reason if before else None),
+            "ttl": request.ttl_seconds * SECOND,
+            "created_at": before.created_at if before else call.now,
+            "expires_at": call.now + request.ttl_seconds * SECOND,
+        }
+        for scope, before in earlier.items()
+    ]
+    _ADD.change(call.db, *taken)
     call.emit("reserved", issue_id, scopes=wanted, shared=request.shared, reason=request.jump_in if clashes else None)
     for agent_id in {held.agent_id for _, held in clashes}:
         places = [f"{scope} (you hold {held.scope})" for scope, held in clashes if held.agent_id == agent_id]
         text = f"{call.actor} jumped in on {agents.listed(places)}. Their reason: {request.jump_in}"
         messages.notify(call, [agent_id], text, issue_id)
-    return _views(call, taken)
+    return _views(call, [_as_own(call, values) for values in taken])
 
 
 class Release(Scopes):
@@ -156,7 +157,7 @@ def release(call: Call, request: Release) -> list[Reservation]:
             raise Refused("Nothing was released: you hold no reservation.", code="not_held")
         _remove(call, held)
     elif len(named := request.normalised()) == 1:  # The usual case takes one statement.
-        held = [_own(call, named[0], _GIVE_UP)]
+        held = [_as_own(call, _own(call, named[0], _GIVE_UP)._asdict())]
     elif named:
         _remove(call, held := [_own(call, scope, _OWN_SCOPE) for scope in named])
     else:
@@ -199,17 +200,15 @@ def listing(call: Call, request: Listing) -> list[Reservation]:
 
 def overlapping(call: Call, scope: str, comparer: globs.Comparer, *, is_path: bool = False) -> list[Row]:
     """The reservations in force that could match the same thing as `scope`, in the caller's repo."""
+    near = _near(call, scope, call.agent.repo_id if is_path else _space(call, scope))
+    return [held for held in near if comparer.overlap(scope, held.scope)]
+
+
+def _near(call: Call, scope: str, space: str, or_of: str = "") -> Sequence[Row]:
+    """Those whose stem allows an overlap. They are in force, or of that agent."""
     stem = globs.stem(scope)
     above = list(itertools.accumulate((f"{name}/" for name in stem.split("/")[:-1]), initial=""))[:-1]
-    near = call.rows(
-        _NEAR,
-        space=call.agent.repo_id if is_path else _space(call, scope),
-        now=call.now,
-        above=above,
-        stem=stem,
-        beyond=stem + "\U0010ffff",
-    )
-    return [held for held in near if comparer.overlap(scope, held.scope)]
+    return call.rows(_NEAR, space=space, or_of=or_of, now=call.now, above=above, stem=stem, beyond=stem + "\U0010ffff")
 
 
 def renew(call: Call, agent: Row) -> None:
@@ -267,14 +266,16 @@ def _space(call: Call, scope: str) -> str:
     return call.project_id if scopes.is_resource(scope) else str(call.agent.repo_id)
 
 
-def _holder(call: Call, scope: str) -> dict[str, Any]:
-    return {"alias": call.agent.alias, "is_busy": call.agent.is_busy, "repo_id": _space(call, scope)}
+def _as_own(call: Call, values: dict[str, Any]) -> Any:
+    """A row of the caller's, as `_HELD` would give it."""
+    repo = call.agent.repo if values["space"] == call.agent.repo_id else None
+    return SimpleNamespace(**values, alias=call.agent.alias, is_busy=call.agent.is_busy, repo=repo)
 
 
 def _own(call: Call, scope: str, statement: Prepared) -> Row:
     # A folder is reserved as `folder/**`, and may be gone from the disk by now.
     for spelling in (scope, f"{scope}/**", scope.removesuffix("/**")):
-        if held := call.row(statement, agent=call.agent.id, spelt=spelling, **_holder(call, scope)):
+        if held := call.row(statement, agent=call.agent.id, spelt=spelling):
             return held
     near = overlapping(call, scope, globs.Comparer())
     if own := [row.scope for row in near if row.agent_id == call.agent.id]:

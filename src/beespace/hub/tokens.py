@@ -6,7 +6,7 @@ from beespace.errors import Refused, Unauthorized
 from beespace.hub import access, messages
 from beespace.hub.call import Call, Caller, Kind, Row
 from beespace.hub.store.prepared import Prepared
-from beespace.hub.store.schema import agents, deliveries, invites, orgs, people, projects, tokens
+from beespace.hub.store.schema import agents, deliveries, invites, orgs, people, projects, repos, tokens
 from beespace.hub.store.writer import Transaction
 
 _IDENTIFY = (
@@ -14,11 +14,20 @@ _IDENTIFY = (
     .select_from(tokens.join(people).outerjoin(agents, agents.c.id == tokens.c.agent_id))
     .where(tokens.c.hash == sa.bindparam("hash"))
 )
-# Every answer says whether there is news, so it is asked along with this.
-_HAS_NEWS = sa.exists().where(deliveries.c.agent_id == agents.c.id, messages.IS_NEWS)
+# Every answer says whether there is news, so it is asked along with this. For EXISTS, PostgreSQL would read everyone's.
+_FIRST_NEWS = (
+    sa.select(deliveries.c.seq)
+    .where(deliveries.c.agent_id == agents.c.id, messages.IS_NEWS)
+    .order_by(deliveries.c.seq)
+    .limit(sa.literal_column("1"))
+    .scalar_subquery()
+)
 _STANDING = Prepared(
-    sa.select(agents, *tokens.c["hash", "revoked_at", "expires_at"], _HAS_NEWS.label("has_news"))
+    sa.select(
+        agents, *tokens.c["hash", "revoked_at", "expires_at"], repos.c.name.label("repo"), _FIRST_NEWS.label("first_news")
+    )
     .select_from(tokens.outerjoin(agents, agents.c.id == tokens.c.agent_id))
+    .outerjoin(repos, repos.c.id == agents.c.repo_id)
     .where(tokens.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 )
 
@@ -60,12 +69,13 @@ def standing(transaction: Transaction, caller: Caller, now: int) -> Row | None:
     """Check that the token is still good, and return its agent. Done in each call's own transaction."""
     db = transaction.db
     if caller.kind is not Kind.AGENT:
-        transaction.standings = {}  # It may change any agent.
+        transaction.standings.clear()  # It may change any agent.
     if caller.kind is Kind.STRANGER and not db.scalar(sa.select(projects.c.is_public).filter_by(id=caller.project_id)):
         raise _not_public()
     if caller.kind in (Kind.HUB, Kind.STRANGER, Kind.INVITE):
         return None
-    row = _read_ahead(transaction, caller, now) or next(iter(_standings(db, [caller.token_hash], caller, now)), None)
+    asked = {"hashes": [caller.token_hash], "now": now, "is_agent": not caller.onlooker}
+    row = _known(transaction, caller) or next(iter(_STANDING.rows(db, asked)), None)
     if row is not None and row.retired_at is not None:
         raise Unauthorized(f"{row.alias} was retired. Run `beespace init` here to join again.", code="retired")
     if row is None or (row.expires_at or now) < now:
@@ -80,19 +90,17 @@ def standing(transaction: Transaction, caller: Caller, now: int) -> Row | None:
     return None
 
 
-def _read_ahead(transaction: Transaction, caller: Caller, now: int) -> Row | None:
-    """One query serves a group of writes. An agent changes no row but its own, so each is good for one of them."""
-    if caller.onlooker:
-        transaction.standings = {}
-    if transaction.standings is None:
-        rows = _standings(transaction.db, transaction.callers, caller, now) if transaction.callers else []
-        transaction.standings = {row.id: row for row in rows}
-    row: Row | None = transaction.standings.pop(caller.agent_id or "", None)
-    return row if row and row.hash == caller.token_hash else None
+def read_ahead(db: sa.Connection, hashes: list[str], now: int) -> list[Row]:
+    """One query serves a group of agents' writes."""
+    return _STANDING.rows_soon(db, {"hashes": hashes, "now": now, "is_agent": True}) if hashes else []
 
 
-def _standings(db: sa.Connection, hashes: list[str], caller: Caller, now: int) -> list[Row]:
-    return _STANDING.rows(db, {"hashes": hashes, "now": now, "is_agent": not caller.onlooker})
+def _known(transaction: Transaction, caller: Caller) -> Row | None:
+    """An agent changes no row but its own, so what was read ahead is good for one write of each."""
+    own = [row for row in transaction.standings if row.id == caller.agent_id]
+    for row in own:
+        transaction.standings.remove(row)
+    return next((row for row in own if row.hash == caller.token_hash and not caller.onlooker), None)
 
 
 def grant_agent(call: Call, agent_id: str, token_hash: str) -> None:

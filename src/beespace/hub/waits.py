@@ -50,14 +50,17 @@ def on_caller(call: Call, waiter_ids: Collection[str]) -> list[Row]:
     return [wait for wait in rows if wait.agent_id in waiter_ids]
 
 
-def answer(call: Call, recipient_ids: Collection[str], seq: int, thread: str | None = None) -> None:
-    """End the waits that the caller's message answers: it is in their conversation, or for their agent alone."""
-    for wait in on_caller(call, recipient_ids):
-        if len(recipient_ids) > 1 and wait.thread != thread:
-            continue
+def answer(call: Call, recipient_ids: Collection[str], seq: int, thread: str | None = None) -> list[str]:
+    """End the waits that the caller's message answers, and give their agents.
+
+    It answers one if it is in its conversation, or for its agent alone.
+    """
+    ended = [wait for wait in on_caller(call, recipient_ids) if len(recipient_ids) == 1 or wait.thread == thread]
+    for wait in ended:
         _update(call, wait, reply_seq=seq)
-        messages.settle_chat(call, [wait.agent_id])
         news.lease(call, wait.agent_id, [seq])  # The waiting command will show it.
+        call.hand_over(wait.id, messages.received_soon(call, wait.agent_id, seq))
+    return [wait.agent_id for wait in ended]
 
 
 def extend(call: Call, wait: Row, duration: int) -> int:

@@ -4,6 +4,7 @@ import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import exc
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from beespace.errors import Invalid, Refused, Unavailable
-from beespace.hub.store import prepared
+from beespace.hub.store.prepared import Prepared, settle
 
 REVISION = "0002"
 READERS = 4
@@ -28,7 +30,12 @@ _SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cach
 _MIGRATION_LOCK = 0xBEE5
 # Each replica shares it for as long as it runs.
 SERVING_LOCK = 0xBEE6
-_BEGIN_WRITING = prepared.Prepared(sa.text("BEGIN IMMEDIATE"))
+# PostgreSQL keeps the plan that it made when a table was small. One is made anew when it has had both of these.
+_REPLAN_SECONDS, _REPLAN_USES = 2, 50
+_BEGIN, _COMMIT, _DISCARD_PLANS = (Prepared(sa.text(text)) for text in ("BEGIN", "COMMIT", "DISCARD PLANS"))
+_BEGIN_SNAPSHOT = Prepared(sa.text("BEGIN ISOLATION LEVEL REPEATABLE READ"))
+# Taken up front, SQLite's lock is waited for. Taken midway, it fails with "database is locked".
+_BEGIN_LOCKED = Prepared(sa.text("BEGIN IMMEDIATE"))
 _HAS_DOUBLED = sa.text(
     "SELECT pg_relation_size(oid) / 8192 > 2 * relpages FROM pg_class WHERE oid = to_regclass(:table)"
 )
@@ -40,53 +47,59 @@ class Database:
         self.is_postgres = self.url.get_backend_name() == "postgresql"
         self.file = None if self.is_postgres else Path(str(self.url.database))
         # Only `Prepared` statements are prepared: another's plan must be made for its project and its table's size.
-        options = {**POSTGRES_OPTIONS, "prepare_threshold": 2**62} if self.is_postgres else _SQLITE_OPTIONS
-        self._at_hand: dict[int, sa.Connection] = {}
+        options = {**POSTGRES_OPTIONS, "prepare_threshold": None} if self.is_postgres else _SQLITE_OPTIONS
+        self._at_hand: dict[tuple[int, bool], sa.Connection] = {}
         try:
             self.engine = sa.create_engine(
                 self.url, pool_size=2 * READERS + 1, pool_use_lifo=True, connect_args=options, hide_parameters=True
             )
         except ImportError:
             raise Invalid("PostgreSQL needs a driver: install Beespace with its `postgres` extra.") from None
-        if not self.is_postgres:
+        if self.is_postgres:
+            sa.event.listen(self.engine, "connect", _prepare_postgres)
+            sa.event.listen(self.engine, "before_cursor_execute", lambda db, *_: settle(db))
+        else:
             sa.event.listen(self.engine, "do_connect", self._create_private)
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """One consistent view, which holds up no writer."""
-        with _translated(), self.engine.connect() as db:
-            if self.is_postgres:
-                db.execution_options(isolation_level="REPEATABLE READ")
-            else:
-                db.exec_driver_sql("BEGIN")
-            prepared.refresh_plans(db)
+        with _translated(), self.engine.begin() as db:
+            _freshen(db)
+            (_BEGIN_SNAPSHOT if self.is_postgres else _BEGIN).change(db, {})
             yield db
-            db.commit()  # psycopg forgets what it has prepared at a rollback.
 
     @contextmanager
     def glancing(self) -> Iterator[sa.Connection]:
-        """For a few lookups that need no one view. Each thread keeps a connection for that, as the pool is slow."""
-        thread = threading.get_ident()
-        with _translated():
-            if thread not in self._at_hand:
-                self._at_hand[thread] = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-            try:
-                prepared.refresh_plans(self._at_hand[thread])
-                yield self._at_hand[thread]
-            except exc.DBAPIError:
-                self._at_hand.pop(thread).invalidate()
-                raise
+        """For a few lookups that need no one view."""
+        with self._own_connection(writes=False) as db:
+            yield db
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends."""
-        with _translated(), self.engine.begin() as db:
-            if not self.is_postgres:
-                # Taken up front, the lock is waited for. Taken midway, it fails with "database is locked".
-                _BEGIN_WRITING.change(db, {})
-            prepared.refresh_plans(db)
+        with self._own_connection(writes=True) as db, db.begin():
+            (_BEGIN if self.is_postgres else _BEGIN_LOCKED).change(db, {})
             yield db
+            if self.is_postgres:
+                _COMMIT.change(db, {})
+                settle(db, commits=True)
+
+    @contextmanager
+    def _own_connection(self, *, writes: bool) -> Iterator[sa.Connection]:
+        """The thread keeps it, as the pool is slow."""
+        key = threading.get_ident(), writes
+        with _translated():
+            if key not in self._at_hand:
+                db = self.engine.connect()
+                self._at_hand[key] = db if writes else db.execution_options(isolation_level="AUTOCOMMIT")
+            try:
+                _freshen(self._at_hand[key])
+                yield self._at_hand[key]
+            except (exc.OperationalError, exc.InterfaceError):
+                self._at_hand.pop(key).invalidate()
+                raise
 
     @contextmanager
     def altering(self) -> Iterator[sa.Connection]:
@@ -161,8 +174,26 @@ def sqlite_url(path: Path) -> str:
     return sa.URL.create("sqlite", database=str(path)).render_as_string()
 
 
-def _prepare_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+def _freshen(db: sa.Connection) -> None:
+    own = db.info
+    if pipeline := own.get("pipeline"):
+        pipeline.drop()  # What a failed use left unsent.
+        own["uses"] += 1
+        if own["uses"] > _REPLAN_USES and time.monotonic() - own["planned_at"] > _REPLAN_SECONDS:
+            own.update(uses=0, planned_at=time.monotonic())
+            _DISCARD_PLANS.change(db, {})
+            settle(db)
+
+
+def _prepare_postgres(connection: Any, record: ConnectionPoolEntry) -> None:
+    from beespace.hub.store.pipeline import Pipeline  # The driver is optional.
+
+    record.info.update(pipeline=Pipeline(connection), uses=0, planned_at=time.monotonic())
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, record: ConnectionPoolEntry) -> None:
     connection.isolation_level = None
+    record.info["cursor"] = connection.cursor()
     durably = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
     # A savepoint's journal would otherwise be a file.
     for pragma in (*durably, "wal_autocheckpoint=3000", "journal_size_limit=16000000", "temp_store=MEMORY"):

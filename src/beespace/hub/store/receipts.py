@@ -22,21 +22,28 @@ class Receipts:
 
     def __init__(self, db: sa.Connection, keys: list[str]) -> None:
         self._db = db
-        self._known = {row.key: row._asdict() for row in _FIND.rows(db, {"keys": keys})} if keys else {}
-        self._new: list[dict[str, Any]] = []
+        self._earlier = _FIND.rows_soon(db, {"keys": keys}) if keys else []
+        self._new: dict[str, dict[str, Any]] = {}
 
     def once(self, key: str, request: str, now: int, write: Callable[[], bytes]) -> bytes:
-        if receipt := self._known.get(key):
+        if receipt := self._new.get(key) or next((row._asdict() for row in self._earlier if row.key == key), None):
             if receipt["request_digest"] != digest(request):
                 raise Refused("This Idempotency-Key was used for another request. Send a new key.", code="key_reused")
             return str(receipt["answer"]).encode()
         answer = write()
-        self._known[key] = {"key": key, "request_digest": digest(request), "answer": answer.decode(), "created_at": now}
-        self._new.append(self._known[key])
+        self._new[key] = {"key": key, "request_digest": digest(request), "answer": answer.decode(), "created_at": now}
         return answer
 
+    def count(self) -> int:
+        return len(self._new)
+
+    def keep_only(self, count: int) -> None:
+        """The later ones are of a write that failed after all."""
+        while len(self._new) > count:
+            self._new.popitem()
+
     def save(self) -> None:
-        _KEEP.change(self._db, *self._new)
+        _KEEP.change(self._db, *self._new.values())
 
 
 def forget_old(db: sa.Connection, now: int) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,18 +19,27 @@ _TOPICS_PER_NOTIFY = 200  # A payload holds 8,000 bytes.
 _NOTIFY = Prepared(sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload"))))
 
 
+class Woken(asyncio.Event):
+    # What the write that set it handed over. After a second waking that may be outdated, as by a revoked token.
+    handed: Mapping[str, Any]
+
+    def wake(self, handed: Mapping[str, Any]) -> None:
+        self.handed = {} if self.is_set() else handed
+        self.set()
+
+
 class Wakeups:
     """A topic is the id of a project or of an agent."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._replica = uuid.uuid4().hex
-        self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._waiters: dict[str, set[Woken]] = {}
 
     @contextmanager
-    def subscribe(self, topic: str) -> Iterator[asyncio.Event]:
+    def subscribe(self, topic: str) -> Iterator[Woken]:
         """Subscribe before looking at the state, and no change can slip between the look and the wait."""
-        woken = asyncio.Event()
+        woken = Woken()
         waiters = self._waiters.setdefault(topic, set())
         waiters.add(woken)
         try:
@@ -39,10 +49,10 @@ class Wakeups:
             if not waiters:
                 del self._waiters[topic]
 
-    def wake(self, topics: Iterable[str]) -> None:
+    def wake(self, topics: Iterable[str], handed: Mapping[str, Any] | None = None) -> None:
         for topic in topics:
             for woken in self._waiters.get(topic, ()):
-                woken.set()
+                woken.wake(handed or {})
 
     def wake_all(self) -> None:
         self.wake(self._waiters)

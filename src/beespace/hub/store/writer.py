@@ -9,26 +9,27 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import exc
 
-from beespace.errors import NotFound
+from beespace.errors import NotFound, Unavailable
 from beespace.hub.store.database import Database
-from beespace.hub.store.prepared import Prepared
+from beespace.hub.store.prepared import Prepared, settle
 from beespace.hub.store.receipts import Receipts
 from beespace.hub.store.schema import events, orgs, projects
 from beespace.hub.store.wakeups import Wakeups
 
 T = TypeVar("T")
+# Given the hashes of a group's callers' tokens, it asks about them along with the lock.
+ReadAhead = Callable[[sa.Connection, list[str]], list[Any]]
 
 _GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints in a transaction.
 # Refusals come in bursts, as in a race. For this long after one, savepoints are used from the start.
 _WARY_SECONDS = 1.0
-_LOCK_ORG = sa.select(orgs.c.id).where(orgs.c.id == sa.bindparam("org")).with_for_update(key_share=True)
+_LOCK_ORG = Prepared(sa.select(orgs.c.id).where(orgs.c.id == sa.bindparam("org")).with_for_update(key_share=True))
 _LOCK_PROJECT = Prepared(
     sa.select(projects.c.last_seq).where(projects.c.id == sa.bindparam("project")).with_for_update(key_share=True)
 )
@@ -45,10 +46,10 @@ class Transaction:
     last_seq: int = 0
     events: list[dict[str, Any]] = field(default_factory=list)
     woken: set[str] = field(default_factory=set)
+    handed: dict[str, Any] = field(default_factory=dict)
     receipts: Receipts | None = None
-    # The hashes of the group's callers' tokens, and what `tokens.standing` has read ahead of them.
-    callers: list[str] = field(default_factory=list)
-    standings: dict[str, Any] | None = None
+    # What was read ahead about the group's callers, for `tokens.standing`.
+    standings: list[Any] = field(default_factory=list)
 
     @property
     def next_seq(self) -> int:
@@ -67,13 +68,10 @@ class _Job:
     error: Exception | None = None
 
 
-class _Spoiled(Exception):
-    """A write failed with no savepoint to go back to."""
-
-
 class Writer:
-    def __init__(self, database: Database, wakeups: Wakeups) -> None:
+    def __init__(self, database: Database, wakeups: Wakeups, read_ahead: ReadAhead) -> None:
         self._database = database
+        self._read_ahead = read_ahead
         self._wakeups = wakeups
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -102,48 +100,61 @@ class Writer:
             for job in filter(None, jobs):
                 groups.setdefault(job.project_id or job.org_id, []).append(job)
             for group in groups.values():
-                woken: set[str] = set()
+                committed = None
                 try:
-                    woken = self._commit(group)
+                    committed = self._commit(group)
                 except Exception as error:
                     for job in group:
                         job.error = error
-                self._loop.call_soon_threadsafe(self._answer, group, woken)
+                self._loop.call_soon_threadsafe(self._answer, group, committed)
             if None in jobs:
                 return
 
-    def _commit(self, group: list[_Job]) -> set[str]:
+    def _commit(self, group: list[_Job]) -> Transaction:
         if time.monotonic() - self._failed_at > _WARY_SECONDS:
-            with suppress(_Spoiled):
-                return self._commit_with(group, _attempt_bare)
-        woken = self._commit_with(group, _attempt)
+            try:
+                return self._commit_with(group, _attempt)
+            except Unavailable:
+                raise
+            except Exception:
+                self._failed_at = time.monotonic()
+        committed = self._commit_with(group, _attempt_apart)
         if any(job.error for job in group):
             self._failed_at = time.monotonic()
-        return woken
+        return committed
 
-    def _commit_with(self, group: list[_Job], attempt: Callable[[Transaction, _Job], None]) -> set[str]:
+    def _commit_with(self, group: list[_Job], attempt: Callable[[Transaction, _Job], None]) -> Transaction:
         project_id = group[0].project_id
         with self._database.writing() as db:
-            transaction = Transaction(db, callers=[job.caller for job in group])
-            if project_id is None:
-                db.execute(_LOCK_ORG, {"org": group[0].org_id})
-            elif not (locked := _LOCK_PROJECT.rows(db, {"project": project_id})):
-                raise NotFound("This project was deleted. Run `beespace init` to start a new one.")
-            else:
-                transaction.last_seq = locked[0].last_seq
-            transaction.receipts = Receipts(db, [job.key for job in group if job.key])
+            transaction = self._begin(db, group)
             for job in group:
                 attempt(transaction, job)
+            assert transaction.receipts
             transaction.receipts.save()
             if project_id and transaction.events:
                 _APPEND.change(db, *transaction.events)
                 _ADVANCE.change(db, {"project": project_id, "seq": transaction.next_seq - 1})
                 transaction.woken.add(project_id)
             self._wakeups.announce(db, transaction.woken)
-        return transaction.woken
+        return transaction
 
-    def _answer(self, group: list[_Job], woken: set[str]) -> None:
-        self._wakeups.wake(woken)
+    def _begin(self, db: sa.Connection, group: list[_Job]) -> Transaction:
+        org_id, project_id = group[0].org_id, group[0].project_id
+        locked = (_LOCK_PROJECT if project_id else _LOCK_ORG).rows_soon(db, {"project": project_id, "org": org_id})
+        transaction = Transaction(
+            db,
+            receipts=Receipts(db, [job.key for job in group if job.key]),
+            standings=self._read_ahead(db, [job.caller for job in group if job.caller]),
+        )
+        settle(db)
+        if project_id and not locked:
+            raise NotFound("This project was deleted. Run `beespace init` to start a new one.")
+        transaction.last_seq = locked[0].last_seq if project_id else 0
+        return transaction
+
+    def _answer(self, group: list[_Job], committed: Transaction | None) -> None:
+        if committed:
+            self._wakeups.wake(committed.woken, committed.handed)
         for job in group:
             if job.future.cancelled():
                 continue
@@ -153,24 +164,26 @@ class Writer:
                 job.future.set_result(job.result)
 
 
-def _attempt_bare(transaction: Transaction, job: _Job) -> None:
-    try:
-        job.result = job.work(transaction)
-    except (exc.OperationalError, exc.InterfaceError):
-        raise
-    except Exception as error:
-        raise _Spoiled from error
-
-
 def _attempt(transaction: Transaction, job: _Job) -> None:
-    """Run one write. If it fails, nothing of it stays, and the rest of the group goes on."""
-    kept = len(transaction.events)
+    job.result = job.work(transaction)
+
+
+def _attempt_apart(transaction: Transaction, job: _Job) -> None:
+    """If it fails, nothing of it stays, and the rest of the group goes on."""
+    receipts = transaction.receipts
+    assert receipts
+    kept, kept_receipts, handed = len(transaction.events), receipts.count(), dict(transaction.handed)
     _SAVEPOINT.change(transaction.db, {})
     try:
-        job.result = job.work(transaction)
+        try:
+            _attempt(transaction, job)
+        finally:
+            settle(transaction.db)  # So that a failure is this write's own.
     except (exc.OperationalError, exc.InterfaceError):
         raise  # The database itself is in trouble, so the whole group is.
     except Exception as error:
         transaction.db.exec_driver_sql("ROLLBACK TO SAVEPOINT job")
         del transaction.events[kept:]
+        receipts.keep_only(kept_receipts)
+        transaction.handed = handed
         job.error = RuntimeError(repr(error)) if isinstance(error, StopIteration) else error  # No future takes that.
