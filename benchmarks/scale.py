@@ -17,15 +17,28 @@ from benchmarks.subjects import rate, running
 from benchmarks.throughput import CLIENTS, rates
 
 
-async def crowd(agents=1000, per_second=200, seconds=20):
-    """Each agent waits for a reply that never comes, and asks again whenever the hub lets go, as our client does."""
+async def crowd():
+    await _crowd("in a chat wait", _wait_for_reply)
+    await _crowd("on the event stream", _follow_events)
+
+
+async def _wait_for_reply(hub, token, silent):
+    """For one that never comes. It asks again whenever the hub lets go, as our client does."""
+    listening = await hub.call(token, "chat.listen", to=[silent], wait_seconds=300)
+    while True:
+        await hub.call(token, "chat.wait", wait_id=listening["wait_id"])
+
+
+async def _follow_events(hub, token, silent):
+    async with hub.http.get(f"{hub.url}/v1/events", headers={"Authorization": f"Bearer {token}"}) as stream:
+        async for _ in stream.content.iter_any():
+            pass
+
+
+async def _crowd(how, wait, agents=1000, per_second=200, seconds=20):
     async with running("sqlite") as hub:
         await hub.prepare(agents + 1, 0)
         process, chance, delays = psutil.Process(hub.replica.process.pid), random.Random(0), []
-
-        async def wait(token, wait_id):
-            while True:
-                await hub.call(token, "chat.wait", wait_id=wait_id)
 
         async def send(due):
             await hub.send(chance.randrange(agents), chance.randrange(agents))
@@ -33,8 +46,8 @@ async def crowd(agents=1000, per_second=200, seconds=20):
 
         waiters = []
         for token in hub.tokens[:agents]:
-            listening = await hub.call(token, "chat.listen", to=[f"a{agents}"], wait_seconds=300)
-            waiters.append(asyncio.create_task(wait(token, listening["wait_id"])))
+            waiters.append(asyncio.create_task(wait(hub, token, f"a{agents}")))
+            await hub.call(token, "agent.whoami")  # They come one by one.
         while len(process.net_connections()) < agents:
             await asyncio.sleep(0.1)
         started, sends = time.perf_counter(), []
@@ -44,7 +57,7 @@ async def crowd(agents=1000, per_second=200, seconds=20):
         await asyncio.gather(*sends)
         assert not any(waiter.done() for waiter in waiters)
         p50, p99 = (1000 * statistics.quantiles(delays, n=100)[at] for at in (49, 98))
-        print(f"{agents:,} agents waiting, {per_second} sends a second")
+        print(f"{agents:,} agents {how}, {per_second} sends a second")
         print(
             f"  p50 {p50:.1f} ms, p99 {p99:.1f} ms (target 50), {process.memory_info().rss / 1e6:.0f} MB (target 250)"
         )

@@ -46,7 +46,7 @@ class Floor(Subject):
 class Beespace(Subject):
     async def call(self, token, operation, /, **arguments):
         """With an idempotency key, as our own client sends."""
-        headers = {protocol.IDEMPOTENCY_HEADER: os.urandom(16).hex()}
+        headers = {protocol.IDEMPOTENCY_HEADER: protocol.new_key()}
         if token is self.machine and self.project:
             headers[protocol.PROJECT_HEADER] = self.project["project_id"]
         return await self.request("POST", f"/v1/{operation}", token, arguments, **headers)

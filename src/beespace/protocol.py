@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 
 # Raised whenever one end needs something new of the other. Each end works with the other's OLDEST and later.
 VERSION = 1
@@ -32,6 +33,11 @@ NEWS_HEADER = "Beespace-News"
 
 def new_token() -> str:
     return "bs_" + os.urandom(32).hex()
+
+
+def new_key() -> str:
+    """For one write. It starts with the time, so that the hub can store keys in the order in which they come."""
+    return f"t{time.time_ns() // 1_000_000:012x}.{os.urandom(16).hex()}"
 
 
 def for_link(code: str) -> str:

@@ -1,11 +1,15 @@
 import http.client
 import itertools
 import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from beespace.errors import Forbidden, Invalid, NotFound, Unauthorized
+from beespace.hub import streams
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.store.schema import metadata
 from tests.support.hubs import Client, LiveHub, Project
@@ -131,3 +135,20 @@ def test_a_stream_ends_with_its_agent(project, alice):
     project.person("agent.retire", alias="alice")
     with pytest.raises(Unauthorized):
         next(stream)
+
+
+def test_streams_that_start_anywhere_each_get_every_event_once(project, alice, monkeypatch):
+    monkeypatch.setattr(streams, "_KEPT", 7)
+
+    def follow(start):
+        with closing(alice.connect().events(after=start)) as stream:
+            return [event["id"] for event in itertools.islice(stream, 61 - start)]
+
+    with ThreadPoolExecutor(12) as pool:
+        followers = {}
+        for number in range(60):
+            alice("reservation.take", scopes=[f"file{number}"])
+            if number % 5 == 0:
+                start = random.Random(number).randrange(number + 2)
+                followers[pool.submit(follow, start)] = start
+        assert all(follower.result(20) == list(range(start + 1, 62)) for follower, start in followers.items())

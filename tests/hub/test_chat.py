@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from beespace.errors import Invalid, Refused
+from beespace.hub.store.wakeups import Woken
 from tests.support import until
 
 
@@ -28,6 +29,24 @@ def test_a_reply_wakes_the_asker(alice, bob):
     assert alice.news() == []
     assert bob("chat.pending") == []
     assert [message["body"] for message in bob("chat.history", to=["alice"])] == ["which table?", "prefs"]
+
+
+def test_a_reply_that_is_handed_over_is_the_one_that_is_stored(hub, alice, bob):
+    asked = alice("chat.ask", to=["bob"], body="?")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(outcome, alice, asked)
+        until(lambda: alice.identity["workspace_id"] in hub.hub._wakeups._waiters)
+        bob("mail.send", to=["alice"], body="by mail", subject="Tables", category="HANDOFF")
+        assert answer.result(10) == outcome(alice, asked)
+    assert answer.result()["reply"]["subject"] == "Tables"
+
+
+def test_what_was_handed_over_is_dropped_at_a_second_waking():
+    for wakings in ([{"wait": "reply"}, {}], [{}, {"wait": "reply"}]):
+        woken = Woken()
+        for handed in wakings:
+            woken.wake(handed)
+        assert woken.handed == {}
 
 
 def test_a_reply_after_the_wait_is_still_delivered(alice, bob):

@@ -22,7 +22,6 @@ from beespace.errors import BeespaceError, NotFound, Unavailable
 from beespace.hub import access
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Answer, Hub
-from beespace.hub.events import Event
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +37,8 @@ def create_app(hub: Hub, site: guards.Site) -> Starlette:
 
     app = Starlette(
         routes=[
-            Route(protocol.PREFIX + "events", stream_events),
             Route(protocol.PREFIX + "{name}", call_operation, methods=["POST"]),
+            Route(protocol.PREFIX + "events", stream_events),
             Route("/mcp", tools, methods=["POST"]),
             Route("/healthz", health),
             Route("/readyz", readiness),
@@ -105,16 +104,12 @@ async def stream_events(request: Request) -> Response:
         yield b"retry: 1000\nid: %d\n\n" % start  # So that a client that has seen no event yet resumes too.
         try:
             async for page in hub.follow(caller, start):
-                yield b"".join(map(_frame, page)) or b": alive\n\n"
+                yield b"".join([b"id: %d\ndata: %s\n\n" % (seq, json) for seq, _, json in page]) or b": alive\n\n"
         except BeespaceError:
             return  # The client reconnects, and is told why then.
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(frames(), media_type="text/event-stream", headers=headers)
-
-
-def _frame(event: Event) -> bytes:
-    return b"id: %d\ndata: %s\n\n" % (event["id"], to_json(event))
 
 
 async def _unless_hung_up(request: Request, running: Awaitable[Answer]) -> Answer:

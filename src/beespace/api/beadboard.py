@@ -112,7 +112,7 @@ async def events(visit: Visit, request: Request) -> Response:
         yield ": connected\n\n"
         try:
             async for page in pages:
-                shaped = [_event(visit, dict(event)) for event in page]
+                shaped = [_event(visit, dict(streamed.event)) for streamed in page]
                 yield (
                     "".join(f"id: {e['id']}\nevent: activity\ndata: {json.dumps(e)}\n\n" for e in shaped)
                     or ": alive\n\n"

@@ -6,7 +6,7 @@ from pydantic_core import from_json
 from starlette.requests import Request
 
 from beespace import protocol
-from beespace.dashboard.visit import body_of
+from beespace.bodies import body_of
 from beespace.errors import Invalid, Unauthorized
 from beespace.hub.call import Caller
 from beespace.hub.core import Hub

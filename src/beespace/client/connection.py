@@ -55,7 +55,7 @@ class Connection:
     def call(self, operation: str, /, **arguments: Any) -> Any:
         """Run an operation. Arguments that are None are left out."""
         body = _encode({name: value for name, value in arguments.items() if value is not None})
-        headers = self._headers | ({protocol.IDEMPOTENCY_HEADER: os.urandom(16).hex()} if self._keyed else {})
+        headers = self._headers | ({protocol.IDEMPOTENCY_HEADER: protocol.new_key()} if self._keyed else {})
         failed_at, pause, in_doubt = 0.0, 0.0, False
         while True:
             try:

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 
 from beespace import protocol
-from beespace.errors import Forbidden, NotFound, TooLarge, Unauthorized
+from beespace.bodies import body_of
+from beespace.errors import Forbidden, NotFound, Unauthorized
 from beespace.hub.call import Caller
 from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Hub
@@ -74,18 +75,6 @@ class Visit:
 def cookie_name(request: Request) -> str:
     # Cookies ignore ports, and two homes are two hubs.
     return f"beespace_{request.url.port or 80}"
-
-
-async def body_of(request: Request) -> bytes:
-    too_large = TooLarge(f"The request is over {protocol.MAX_BODY_BYTES:,} bytes. Send less at a time.")
-    if int(request.headers.get("Content-Length", 0)) > protocol.MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > protocol.MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
 
 
 async def form_of(request: Request) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What an operation is given: who calls, the time, the database and the event log."""
 
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,11 @@ from enum import StrEnum
 from typing import Any, TypeVar, overload
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from beespace.errors import Forbidden
 from beespace.hub.store.prepared import Prepared
-from beespace.hub.store.writer import Transaction
+from beespace.hub.store.transaction import Transaction
 
 T = TypeVar("T")
 Row = sa.Row[*tuple[Any, ...]]
@@ -123,7 +123,7 @@ class Call:
                 "kind": kind,
                 "actor": self.actor,
                 "issue_id": issue_id,
-                "payload": json.dumps({name: value for name, value in payload.items() if value is not None}),
+                "payload": to_json({name: value for name, value in payload.items() if value is not None}).decode(),
                 "created_at": self.now,
             }
         )

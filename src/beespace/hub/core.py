@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -20,8 +22,10 @@ from beespace.hub.operation import NotYet, Operation, Request
 from beespace.hub.pace import Pace
 from beespace.hub.store import receipts
 from beespace.hub.store.database import READERS, Database, check_revision
+from beespace.hub.store.transaction import Transaction
 from beespace.hub.store.wakeups import Wakeups
-from beespace.hub.store.writer import Transaction, Writer
+from beespace.hub.store.writer import Writer
+from beespace.hub.streams import Recent, Streamed, Turnstile
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -47,6 +51,8 @@ class Hub:
         self._wakeups = Wakeups(database)
         self._closing = False
         self._pace = Pace(tuning.requests_per_minute)
+        self._turnstile = Turnstile()
+        self._recent: WeakValueDictionary[str, Recent] = WeakValueDictionary()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -102,7 +108,7 @@ class Hub:
             await self._read(caller, access.check_admin)
         request = operation.parse(arguments)
         if operation.writes:
-            key = key and receipts.digest(f"{caller.token_hash} {caller.project_id} {key}")
+            key = key and receipts.stored_key(f"{caller.token_hash} {caller.project_id}", key)
             return await self._write(caller, lambda call: _perform_write(call, operation, request, key), key)
         try:
             return await self._hold(caller, lambda call: operation.handler(call, request), operation.is_brief(request))
@@ -118,18 +124,23 @@ class Hub:
         """Where a stream starts."""
         return await self._read(caller, lambda call: events.cursor(call, after))
 
-    async def follow(self, caller: Caller, after: int | None) -> AsyncIterator[list[events.Event]]:
+    async def follow(self, caller: Caller, after: int | None) -> AsyncIterator[list[Streamed]]:
         """The project's events after `after`, or from now, as they happen. An empty list is a heartbeat."""
         assert caller.project_id
+        recent = self._recent.setdefault(caller.project_id, Recent())
         with self._wakeups.subscribe(caller.project_id) as woken:
             cursor = await self.cursor(caller, after)
             yield []
             while not self._closing:
+                await self._turnstile.turn()
                 woken.clear()
-                if found := await self._read(caller, lambda call: events.after(call, cursor)):  # noqa: B023
-                    cursor = found[-1]["id"]
-                    yield found
-                elif not await _woken_within(woken, HEARTBEAT_SECONDS):
+                page = recent.after(cursor)
+                # Even with nothing more to find, this checks the token.
+                found = await self._read(caller, partial(events.after, seq=page[-1].seq if page else cursor), True)
+                if page := page + recent.add(found):
+                    cursor = page[-1].seq
+                    yield page
+                if len(found) < events.PAGE and not await _woken_within(woken, HEARTBEAT_SECONDS):
                     yield []
 
     async def tidy(self) -> None:
@@ -212,8 +223,8 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
         access.check_admin(call)  # Again: an earlier write may have changed that.
     if presence.is_stale(call, acts=operation.handler not in (news.take, news.confirm)):
         presence.touch(call)
-    if key and (kept := call.transaction.receipts):
-        answer = kept.once(key, operation.name + request.model_dump_json(), call.now, write)
+    if key:
+        answer = call.transaction.receipts.once(key, operation.name + request.model_dump_json(), call.now, write)
     else:
         answer = write()
     had_news, was_woken = _had_news(call), call.caller.agent_id in call.transaction.woken

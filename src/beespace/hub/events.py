@@ -11,10 +11,17 @@ from beespace.hub.call import Call, Row
 from beespace.hub.clock import iso
 from beespace.hub.fields import Filters, Name, Seq
 from beespace.hub.operation import ANYONE, Request, operation
+from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import events, projects
 from beespace.protocol import PLUMBING_EVENTS
 
-_PAGE = 500
+PAGE = 500
+_AFTER = Prepared(
+    sa.select(events)
+    .where(events.c.project_id == sa.bindparam("project"), events.c.seq > sa.bindparam("after"))
+    .order_by(events.c.seq)
+    .limit(PAGE)
+)
 
 
 class Event(TypedDict):
@@ -63,7 +70,7 @@ def cursor(call: Call, wanted: int | None) -> int:
 
 def after(call: Call, seq: int) -> list[Event]:
     """The next page of a stream. Where retention took events, a `gap` stands for them."""
-    found = activity(call, Activity(after=seq, limit=_PAGE))
+    found = [_view(row) for row in call.rows(_AFTER, project=call.project_id, after=seq)]
     if found and (missed := found[0]["id"] - seq - 1):
         gap = Event(
             id=seq + missed, kind="gap", actor=None, issue_id=None, payload={"missed": missed}, created_at=iso(call.now)
@@ -74,7 +81,7 @@ def after(call: Call, seq: int) -> list[Event]:
 
 def since(call: Call, kind: str, moment: int) -> list[Event]:
     """Among the latest events, those of a kind from that moment on."""
-    rows = call.rows(_log(call).order_by(events.c.seq.desc()).limit(_PAGE))
+    rows = call.rows(_log(call).order_by(events.c.seq.desc()).limit(PAGE))
     return [_view(row) for row in reversed(rows) if row.kind == kind and row.created_at >= moment]
 
 

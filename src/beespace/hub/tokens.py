@@ -7,7 +7,7 @@ from beespace.hub import access, messages
 from beespace.hub.call import Call, Caller, Kind, Row
 from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.schema import agents, deliveries, invites, orgs, people, projects, repos, tokens
-from beespace.hub.store.writer import Transaction
+from beespace.hub.store.transaction import Transaction
 
 _IDENTIFY = (
     sa.select(tokens, people.c.org_id, people.c.name, agents.c.project_id)
@@ -24,7 +24,10 @@ _FIRST_NEWS = (
 )
 _STANDING = Prepared(
     sa.select(
-        agents, *tokens.c["hash", "revoked_at", "expires_at"], repos.c.name.label("repo"), _FIRST_NEWS.label("first_news")
+        agents,
+        *tokens.c["hash", "revoked_at", "expires_at"],
+        repos.c.name.label("repo"),
+        _FIRST_NEWS.label("first_news"),
     )
     .select_from(tokens.outerjoin(agents, agents.c.id == tokens.c.agent_id))
     .outerjoin(repos, repos.c.id == agents.c.repo_id)

@@ -75,6 +75,8 @@ def end(call: Call, wait: Row) -> None:
 
 def cycle(call: Call, target_ids: Collection[str]) -> list[str] | None:
     """The aliases round the cycle, if nobody that the caller would wait for could ever answer."""
+    if not call.rows(_FOR_TARGET, target=call.agent.id, now=call.now):
+        return None
     edges: dict[str, list[Row]] = defaultdict(list)
     for wait in current(call):
         edges[wait.agent_id].append(wait)

@@ -3,9 +3,14 @@
 import asyncio
 import json
 import threading
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
 
 from beespace.errors import Refused, Unauthorized
 from beespace.hub.catalogue import OPERATIONS
+from beespace.hub.store.prepared import Prepared, settle
 
 
 def in_one_group(hub, *calls):
@@ -46,3 +51,25 @@ def test_an_agent_that_was_retired_earlier_in_the_group_is_refused(hub, project,
     ]
     answers = in_one_group(hub, take(charlie), retirements[0], take(alice), retirements[1], take(bob))
     assert [isinstance(answer, Unauthorized) for answer in answers] == [False, False, True, False, True]
+
+
+def test_a_write_that_fails_only_when_it_is_sent_spoils_no_other(hub, alice, bob, monkeypatch):
+    """On PostgreSQL that is after its operation has returned."""
+
+    def twice(call, request):
+        answer = OPERATIONS["mail.send"].handler(call, request)
+        call.transaction.events.pop()  # So the next message gets the same number.
+        return OPERATIONS["mail.send"].handler(call, request) | answer
+
+    monkeypatch.setitem(OPERATIONS, "twice", replace(OPERATIONS["mail.send"], handler=twice))
+    calls = [(alice, name, {"to": ["bob"], "body": name}, name) for name in ("twice", "mail.send", "twice")]
+    assert [isinstance(answer, IntegrityError) for answer in in_one_group(hub, *calls)] == [True, False, True]
+    assert bob.news() == ["mail.send"]
+
+
+def test_a_pipeline_longer_than_the_sockets_hold_goes_through(hub):
+    echo, text = Prepared(sa.select(sa.bindparam("text", type_=sa.Text))), "é'\\$1" * 20_000
+    with hub.hub.database.reading() as db:
+        answers = [echo.rows_soon(db, {"text": f"{text}{number}"}) for number in range(200)]
+        settle(db)
+    assert answers == [[(f"{text}{number}",)] for number in range(200)]

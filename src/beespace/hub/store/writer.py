@@ -9,17 +9,16 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy import exc
 
 from beespace.errors import NotFound, Unavailable
 from beespace.hub.store.database import Database
 from beespace.hub.store.prepared import Prepared, settle
-from beespace.hub.store.receipts import Receipts
 from beespace.hub.store.schema import events, orgs, projects
+from beespace.hub.store.transaction import TROUBLE, Transaction
 from beespace.hub.store.wakeups import Wakeups
 
 T = TypeVar("T")
@@ -37,23 +36,6 @@ _ADVANCE = Prepared(
     projects.update().where(projects.c.id == sa.bindparam("project")).values(last_seq=sa.bindparam("seq"))
 )
 _APPEND = Prepared(events.insert())
-_SAVEPOINT = Prepared(sa.text("SAVEPOINT job"))
-
-
-@dataclass
-class Transaction:
-    db: sa.Connection
-    last_seq: int = 0
-    events: list[dict[str, Any]] = field(default_factory=list)
-    woken: set[str] = field(default_factory=set)
-    handed: dict[str, Any] = field(default_factory=dict)
-    receipts: Receipts | None = None
-    # What was read ahead about the group's callers, for `tokens.standing`.
-    standings: list[Any] = field(default_factory=list)
-
-    @property
-    def next_seq(self) -> int:
-        return self.last_seq + len(self.events) + 1
 
 
 @dataclass
@@ -129,8 +111,7 @@ class Writer:
             transaction = self._begin(db, group)
             for job in group:
                 attempt(transaction, job)
-            assert transaction.receipts
-            transaction.receipts.save()
+            transaction.receipts.save(db)
             if project_id and transaction.events:
                 _APPEND.change(db, *transaction.events)
                 _ADVANCE.change(db, {"project": project_id, "seq": transaction.next_seq - 1})
@@ -141,11 +122,8 @@ class Writer:
     def _begin(self, db: sa.Connection, group: list[_Job]) -> Transaction:
         org_id, project_id = group[0].org_id, group[0].project_id
         locked = (_LOCK_PROJECT if project_id else _LOCK_ORG).rows_soon(db, {"project": project_id, "org": org_id})
-        transaction = Transaction(
-            db,
-            receipts=Receipts(db, [job.key for job in group if job.key]),
-            standings=self._read_ahead(db, [job.caller for job in group if job.caller]),
-        )
+        transaction = Transaction(db, standings=self._read_ahead(db, [job.caller for job in group if job.caller]))
+        transaction.receipts.look_up(db, [job.key for job in group if job.key])
         settle(db)
         if project_id and not locked:
             raise NotFound("This project was deleted. Run `beespace init` to start a new one.")
@@ -169,21 +147,10 @@ def _attempt(transaction: Transaction, job: _Job) -> None:
 
 
 def _attempt_apart(transaction: Transaction, job: _Job) -> None:
-    """If it fails, nothing of it stays, and the rest of the group goes on."""
-    receipts = transaction.receipts
-    assert receipts
-    kept, kept_receipts, handed = len(transaction.events), receipts.count(), dict(transaction.handed)
-    _SAVEPOINT.change(transaction.db, {})
     try:
-        try:
+        with transaction.apart():
             _attempt(transaction, job)
-        finally:
-            settle(transaction.db)  # So that a failure is this write's own.
-    except (exc.OperationalError, exc.InterfaceError):
-        raise  # The database itself is in trouble, so the whole group is.
+    except TROUBLE:
+        raise
     except Exception as error:
-        transaction.db.exec_driver_sql("ROLLBACK TO SAVEPOINT job")
-        del transaction.events[kept:]
-        receipts.keep_only(kept_receipts)
-        transaction.handed = handed
         job.error = RuntimeError(repr(error)) if isinstance(error, StopIteration) else error  # No future takes that.
