@@ -7,6 +7,7 @@ import beespace.hub
 from beespace.hub.operation import OPERATIONS
 
 for _module in pkgutil.walk_packages(beespace.hub.__path__, "beespace.hub."):
-    importlib.import_module(_module.name)
+    if not _module.name.startswith("beespace.hub.store."):  # It has none, and a part that needs an optional driver.
+        importlib.import_module(_module.name)
 
 __all__ = ["OPERATIONS"]

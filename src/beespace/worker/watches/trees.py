@@ -1,0 +1,49 @@
+"""macOS watches a whole tree at the price of one folder."""
+
+import os
+import threading
+
+import watchfiles
+
+from beespace.worker.watches import LONGEST_MS, QUIET_MS, Change, Listeners
+
+
+class TreeWatches:
+    covers_trees = True
+
+    def __init__(self, listeners: Listeners) -> None:
+        self.fault: str | None = None
+        self._listeners = listeners
+        self._watched: set[str] = set()
+        self._stop = threading.Event()
+
+    def follow(self, folders: set[str]) -> None:
+        if (present := set(filter(os.path.isdir, folders))) != self._watched:
+            self.close()
+            self._watched, self._stop = present, threading.Event()
+            threading.Thread(target=self._watch, args=(present, self._stop), name="watcher", daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def _watch(self, folders: set[str], stop: threading.Event) -> None:
+        try:
+            watching = watchfiles.watch(
+                *folders,
+                watch_filter=None,
+                stop_event=stop,
+                ignore_permission_denied=True,
+                debounce=LONGEST_MS,
+                step=QUIET_MS,
+                rust_timeout=1000,
+                yield_on_timeout=True,
+            )
+            for number, changes in enumerate(watching):
+                if number == 0:
+                    self.fault = None
+                    self._listeners.on_watched(folders)
+                if changes:
+                    modified = watchfiles.Change.modified
+                    self._listeners.on_changes({Change(path, kind != modified) for kind, path in changes})
+        except Exception as error:
+            self.fault, self._watched = str(error), set()
