@@ -31,6 +31,7 @@ log = logging.getLogger("beespace")
 
 
 def main() -> None:
+    os.environ.pop("MALLOC_ARENA_MAX", None)  # It has had its effect, and is not meant for what we start.
     try:
         if _take_over():
             _start_log()

@@ -110,7 +110,8 @@ def _spawn() -> None:
     environment = {name: os.environ[name] for name in (*_KEPT_VARIABLES, *_DESKTOP_VARIABLES) if name in os.environ}
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "beespace.daemon"],
-        env={**environment, "BEESPACE_HOME": str(home.folder())},
+        # glibc would give each thread a heap of its own, and keep all of them at their largest.
+        env={**environment, "BEESPACE_HOME": str(home.folder()), "MALLOC_ARENA_MAX": "1"},
         cwd="/",
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
