@@ -6,6 +6,7 @@ import urllib.request
 
 import pytest
 
+from tests.support import jsonl, record, until
 from tests.support.machines import SCRIPTS
 
 
@@ -28,10 +29,18 @@ def test_the_demo_the_dashboard_and_the_hooks(own_machine):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("ta", "task"), ("task ", "resume"), ("task run x --agent co", "codex"), ("mail send ", "alice")],
+    [
+        ("ta", "task"),
+        ("task ", "resume"),
+        ("task run x --agent co", "codex"),
+        ("mail send ", "alice"),
+        ("issue show t-", "t-1"),
+        ("reserve a --issue t", "t-1"),
+    ],
 )
 def test_shell_completion(machine, typed, offered):
     script = f"""eval "$(_BEESPACE_COMPLETE=bash_source beespace)"; COMP_WORDS=(beespace {typed})
         COMP_CWORD={typed.count(" ") + 1}; _beespace_completion beespace; printf '%s\\n' "${{COMPREPLY[@]}}" """
-    place = machine.team(1)[0].at(PATH=f"{SCRIPTS}:/usr/bin:/bin")
-    assert offered in place.run("-c", script, program="/bin/bash").stdout.split()
+    (place,) = machine.team(1, files={".beads/issues.jsonl": jsonl(record("t-1"))})
+    place = place.at(PATH=f"{SCRIPTS}:/usr/bin:/bin")
+    until(lambda: offered in place.run("-c", script, program="/bin/bash").stdout.split())

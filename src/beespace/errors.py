@@ -9,9 +9,11 @@ class BeespaceError(Exception):
     status = 500
     code = "failed"
 
-    def __init__(self, message: str, *, code: str | None = None, **details: Any) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, message: str, *, code: str | None = None, advice: str = "", **details: Any) -> None:
+        """Give `advice` apart where a caller may have other advice for the same `reason`."""
+        self.reason, self.advice = message, advice
+        self.message = f"{message} {advice}" if advice else message
+        super().__init__(self.message)
         self.code = code or self.code
         self.details = details
 

@@ -17,10 +17,24 @@ def test_a_person_answers_from_anywhere_and_the_waiting_agent_goes_on(own_machin
     assert alice.run("who").stderr == ""
 
 
-def test_the_person_is_called_once_and_the_agents_words_stay_text(own_machine):
-    desktop = own_machine.bin / "notify-send"
-    desktop.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >> "$HOME/desktop"\n')
-    desktop.chmod(0o755)
+@pytest.fixture
+def desktop(own_machine):
+    program = own_machine.bin / "notify-send"
+    program.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >> "$HOME/desktop"\n')
+    program.chmod(0o755)
+    return own_machine.at(own_machine.folder).write("desktop", "")
+
+
+def test_a_landing_that_needs_approval_shows_on_the_desktop(own_machine, desktop):
+    _, bob = own_machine.team()
+    bob.write("new.txt", "work")
+    bob.git("add", ".")
+    bob.git("commit", "-qm", "Work")
+    landing = bob.at(AI_AGENT="1").json("land", expect=1)
+    until(lambda: f"May bob land? beespace landings show {landing['id']}" in desktop.read_text())
+
+
+def test_the_person_is_called_once_and_the_agents_words_stay_text(own_machine, desktop):
     own_machine.configure(
         """notify = '(cat; echo; echo "$BEESPACE_SUBJECT") > "$HOME/draft"; cat "$HOME/draft" >> "$HOME/own"'"""
     )
@@ -30,7 +44,7 @@ def test_the_person_is_called_once_and_the_agents_words_stay_text(own_machine):
     own = own_machine.folder / "own"
     given, variable = until(lambda: own.exists() and own.read_text().splitlines())
     assert json.loads(given)["subject"] == variable == subject
-    assert (own_machine.folder / "desktop").read_text().endswith("&lt;b&gt;\n")
+    assert desktop.read_text().endswith("&lt;b&gt;\n")
     alice.run("hub", "stop")
     alice.run("escalate", "second", "details")
     until(lambda: "second" in own.read_text())

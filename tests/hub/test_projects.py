@@ -1,6 +1,6 @@
 import pytest
 
-from beespace.hub.projects import canonical_origin
+from beespace.hub.joining import canonical_origin
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import uuid
 import psutil
 import pytest
 
-from beespace.tasks import brief, tickets
+from beespace.tasks import brief, shell
 from tests.support import jsonl, record, tasks, until
 from tests.support.tasks import UNTIL_MAIL
 
@@ -289,5 +289,5 @@ def test_a_file_that_may_be_secret_is_not_landed_unseen(alice):
 
 def test_a_key_is_never_paired_with_another_shells_address():
     first = {"OPENAI_API_KEY": "first", "OPENAI_BASE_URL": "http://first.invalid"}
-    assert tickets.overlaid(first, {"OPENAI_API_KEY": "second"}) == {"OPENAI_API_KEY": "second"}
-    assert tickets.overlaid(first, {"OPENAI_BASE_URL": "http://second.invalid"}) == first
+    assert shell.overlaid(first, {"OPENAI_API_KEY": "second"}) == {"OPENAI_API_KEY": "second"}
+    assert shell.overlaid(first, {"OPENAI_BASE_URL": "http://second.invalid"}) == first

@@ -8,7 +8,6 @@ import json
 import os
 import signal
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from beespace.agents import vendor as vendors
 from beespace.agents.vendor import Event, Vendor
 from beespace.client import background, paths, workspace
 from beespace.client.credentials import Agent
-from beespace.errors import BeespaceError, Unavailable
 
 _PATIENCE_SECONDS = 0.9
 # The first hook after a reboot starts the hub, and the brief is worth that wait.
@@ -39,7 +37,9 @@ def main(name: str, *, wakes: bool = False) -> int:
         agent = workspace.current(start)
         try:
             if wakes:
-                return _wake_for_a_question(agent, event)
+                from beespace.agents import waking
+
+                return waking.wake_for_a_question(agent, event)
             _handle(vendor, agent, event)
         finally:
             signal.alarm(0)
@@ -104,43 +104,6 @@ def _in_repo(agent: Agent, folder: Path, spelt: list[str]) -> list[str]:
         owner = workspace.around(path.parent)
         found.append(paths.inside(owner.root if owner and owner.repo_id == agent.repo_id else agent.root, path))
     return list(dict.fromkeys(filter(None, found)))[:1000]
-
-
-def _wake_for_a_question(agent: Agent, event: Event) -> int:
-    """Wait in the background for as long as the session is idle. Exit code 2 has Claude Code start a turn."""
-    from beespace.agents import claude
-
-    offer, parent = {"id": event["session_id"], "waker": os.urandom(8).hex()}, os.getppid()
-    tries_to_be_known = 20  # The hook that reports the session runs beside this one.
-    if claude.is_attended() and event.get("transcript_path"):
-        import threading
-
-        threading.Thread(target=_report_interruptions, args=(agent, event), daemon=True).start()
-    while claude.is_attended() and os.getppid() == parent:
-        # It neither starts a hub that was stopped, nor counts as a sign of life.
-        hub = (running := background.find()) and agent.link(onlooker=True, url=running.url, keyed=False)
-        with suppress(Unavailable):
-            if hub and tries_to_be_known:
-                tries_to_be_known = 0 if hub.call("session.doze", **offer) else tries_to_be_known - 1
-            if hub and not tries_to_be_known:
-                if (verdict := hub.call("session.await_question", **offer)) is False:
-                    return 0
-                if verdict:
-                    print(vendors.NUDGE, file=sys.stderr)
-                    return 2
-        time.sleep(0.5)
-    return 0
-
-
-def _report_interruptions(agent: Agent, event: Event) -> None:
-    """No hook fires when a person presses Esc, and the session would seem to be at work for ever."""
-    from beespace.agents import claude
-
-    for _ in claude.interruptions(Path(event["transcript_path"])):
-        with suppress(BeespaceError):
-            if running := background.find():
-                hub = agent.link(url=running.url, keyed=False)
-                hub.call("session.hook", moment="pause", cli="claude", session=event["session_id"])
 
 
 def _give_up(*_: object) -> None:

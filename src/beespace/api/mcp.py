@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -23,10 +22,9 @@ class HubLink(Link):
         self._caller = caller
 
     async def call(self, operation: str, /, **arguments: Any) -> Any:
-        given = {name: value for name, value in arguments.items() if value is not None}
-        answer = await self._hub.run(OPERATIONS[operation], self._caller, given)
+        answer = await self._hub.call(self._caller, operation, **arguments)
         self.has_news = answer.has_news
-        return json.loads(answer.json)
+        return answer.value
 
 
 class Endpoint:

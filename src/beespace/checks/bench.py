@@ -18,7 +18,8 @@ from beespace.pods import dependencies, surroundings, walls
 from beespace.pods.gateway import Gateway
 from beespace.pods.pod import Order, Pod
 from beespace.snapshots.store import Store
-from beespace.tasks import clones, tickets
+from beespace.snapshots.unattended import git_in
+from beespace.tasks import clones, shell
 
 _MOST_KEPT = 500
 _LAST_LINES = 40
@@ -57,10 +58,10 @@ class Bench:
         self._store = Store(source.repo_id)
         others = [agent.root for agent in workspace.keepers(source.repo_id) if not agent.task_id]
         self._workspaces = [root for root in dict.fromkeys([Path(source.main_path), *others]) if root.is_dir()]
-        self._checkout = dependencies.lender(self._workspaces)
-        self._environment = tickets.surroundings()
+        self._lender = dependencies.lender(self._workspaces)
+        self._environment = shell.last()
         copied = [file.lstat().st_mtime_ns for pattern in wanted.copy for file in self._workspaces[0].glob(pattern)]
-        tools = (self._environment.get("PATH"), dependencies.fingerprint(self._checkout))
+        tools = (self._environment.get("PATH"), dependencies.fingerprint(self._lender))
         self._salt = f"{wanted.check} {wanted.check_minutes} {sorted(copied)} {tools}"
 
     def recall(self, tree: str) -> Verdict | None:
@@ -99,16 +100,16 @@ class Bench:
             work, started = place / "work", time.monotonic()
             if self._in_pod:
                 history = walls.readable([self._store.history().path.resolve()])
-                mounts = surroundings.mounts(work, place / "home", self._checkout, self._environment, self._workspaces)
+                mounts = surroundings.mounts(work, place / "home", self._lender, self._environment, self._workspaces)
                 pod = stack.enter_context(closing(Pod(walls.command([*mounts, *history], {}, work), doors=2)))
                 gateway = stack.enter_context(closing(Gateway(pod.doors, "", tail.append)))
                 gateway.hosts = settings.load().pod_hosts
                 variables = surroundings.variables(place / "home", self._environment, gateway.url)
             else:
                 pod = stack.enter_context(closing(Pod([])))
-                variables = borrowing.lend(work, self._checkout, self._workspaces, self._environment)
-            path = dependencies.activated(self._checkout, variables["PATH"])
-            variables |= borrowing.sources_first(work, self._checkout, self._workspaces, path)
+                variables = borrowing.lend(work, self._lender, self._workspaces, self._environment)
+            path = dependencies.activated(self._lender, variables["PATH"])
+            variables |= borrowing.sources_first(work, self._lender, self._workspaces, path)
             order = Order(["/bin/sh", "-c", self._wanted.check], variables | {"PATH": path, "CI": "1"}, niceness=10)
             command = pod.start(order, work)
             for line in command.lines():
@@ -128,15 +129,13 @@ class Bench:
         history, draft = self._store.history(), home.path("checks", "draft").resolve()
         for leftover in (place, draft):
             clones.delete(leftover)
-        history.create(like=self._checkout)
+        history.create(like=self._lender.root)
         history.bring(self._store.path, self._base, "refs/heads/checked")
         (draft / "home").mkdir(0o700, parents=True)
-        clones.clone(history, "checked", draft, self._checkout, "--no-checkout")
+        clones.clone(history, "checked", draft, self._lender.root, "--no-checkout")
         options = ["--no-tags", "--no-recurse-submodules", "--update-shallow"]
-        clones.git_in(draft / "work", "fetch", *options, "--", str(self._store.path), commit)
-        clones.git_in(
-            draft / "work", "-c", f"lfs.storage={self._store.path}/lfs", "checkout", "--force", "--detach", commit
-        )
+        git_in(draft / "work", "fetch", *options, "--", str(self._store.path), commit)
+        git_in(draft / "work", "-c", f"lfs.storage={self._store.path}/lfs", "checkout", "--force", "--detach", commit)
         clones.furnish(draft / "work", self._workspaces[:1], self._wanted.copy, self._workspaces)
         place.parent.mkdir(0o700, exist_ok=True)
         draft.rename(place)

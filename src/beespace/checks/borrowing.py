@@ -10,12 +10,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from beespace import home
-from beespace.pods import dependencies
+from beespace.pods.dependencies import Lender
 
 _PASSED = ("PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "JAVA_HOME", "GOROOT", "RUSTUP_HOME")
 
 
-def lend(work: Path, checkout: Path, workspaces: Sequence[Path], environment: Mapping[str, str]) -> dict[str, str]:
+def lend(work: Path, lender: Lender, workspaces: Sequence[Path], environment: Mapping[str, str]) -> dict[str, str]:
     """For a check with no pod: link them into `work`, and return its variables."""
 
     def link(source: Path, target: Path) -> None:
@@ -28,16 +28,16 @@ def lend(work: Path, checkout: Path, workspaces: Sequence[Path], environment: Ma
             own = is_linked_package and "node_modules" not in source.resolve().parts and source.resolve()
             target.symlink_to((own and _copy_of(own, work, workspaces)) or source)
 
-    for name in dependencies.installed(checkout):
+    for name in lender.installed:
         if not os.path.lexists(target := work / name) and target.parent.is_dir() and target.resolve() == target:
-            link(checkout / name, target)
+            link(lender.root / name, target)
     variables = {name: value for name, value in (dict(os.environ) | dict(environment)).items() if name in _PASSED}
     return {"PATH": os.defpath} | variables
 
 
-def sources_first(work: Path, checkout: Path, workspaces: Sequence[Path], path: str) -> dict[str, str]:
+def sources_first(work: Path, lender: Lender, workspaces: Sequence[Path], path: str) -> dict[str, str]:
     """The variable that has Python import the check's own code, however a workspace's was installed."""
-    prefixes = [checkout / name for name in dependencies.installed(checkout)]
+    prefixes = [lender.root / name for name in lender.installed]
     prefixes += [Path(entry).parent for entry in path.split(os.pathsep)]
     named = (folder for prefix in prefixes for folder in (*_editable(prefix), *_installed_from(prefix)))
     found = (_copy_of(folder, work, workspaces) for folder in named)

@@ -1,7 +1,7 @@
 """Trial checks of a repo: which workspaces pass alone and fail together. The findings are kept for the next report."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,20 @@ _MOST_RUNS_LISTED = 30
 def findings(repo_id: str) -> Findings:
     """`conflicts` and `runs`, each with its `sides`."""
     return home.read_json(_file(repo_id)) or {"conflicts": [], "runs": []}
+
+
+def doubts(found: Findings) -> Iterator[tuple[list[str], str]]:
+    """The sides of which the checks could tell nothing, and why."""
+    for run in found["runs"]:
+        if run["sides"] == [BASE] and run["outcome"] == "failed":
+            yield [BASE], f"it fails the check by itself: {run['output'][-500:]}"
+            return
+    explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == BASE]
+    for run in (run for run in found["runs"] if run["sides"] not in explained):
+        if run["outcome"] == "timed out":
+            yield run["sides"], "the check timed out"
+        elif run["outcome"] == "failed" and len(run["sides"]) == 1:
+            yield run["sides"], "it fails the check by itself"
 
 
 def forget(repo_id: str) -> None:
@@ -59,7 +73,7 @@ class Inspection:
                 f'{project_file.NAME} on {wanted.base} has no check. Commit one there, like check = "pytest".'
             )
         with home.locked(f"{self._store.repo_id}-inspection"), self._store.in_use():
-            self._base = branches.base_of(self._store, self._source, wanted.base)
+            self._base = branches.around(self._store, self._source, wanted.base)[0]
             self._bench = Bench(self._source, wanted, self._base.commit, self._is_wanted)
             self._snapshots = latest(self._store)
             self._names = {key: snapshot.alias for key, snapshot in self._snapshots.items()} | {BASE: wanted.base}

@@ -10,10 +10,10 @@ from beespace.cli.session import Session
 from beespace.client import credentials, layout, rendering, teams, workspace
 from beespace.conflicts import branches, peers
 from beespace.errors import NotFound, Refused
-from beespace.protocol import BASE
 from beespace.snapshots import taking
-from beespace.snapshots.store import Store, fields
-from beespace.tasks import tickets
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import fields
+from beespace.tasks import shell
 
 
 @kit.command()
@@ -85,20 +85,13 @@ def _run_checks(session: Session) -> list[dict[str, Any]]:
     session.as_machine()  # A pod has none, and is told so.
     _check_now(session)  # The snapshots are then current.
     if not credentials.is_beneath_agent_cli():
-        tickets.remember_surroundings()
+        shell.remember()
     on_run = session.warn if credentials.is_person_at_terminal() else lambda text: None
     found = inspection.Inspection(session.agent, on_run=on_run).run(0)
-    for run in found["runs"]:
-        if run["sides"] == [BASE] and run["outcome"] == "failed":
-            return [{"agents": ["the base"], "reason": f"it fails the check by itself: {run['output'][-500:]}"}]
-    explained = [item["sides"][:1] for item in found["conflicts"] if item["sides"][1] == BASE]
     names = {member["workspace_id"]: member["alias"] for member in session.call("agent.list")}
     return [
-        {"agents": sorted(names.get(side, "the base") for side in run["sides"]), "reason": reason}
-        for run in found["runs"]
-        if run["sides"] not in explained
-        if (reason := "the check timed out" * (run["outcome"] == "timed out"))
-        or (reason := "it fails the check by itself" * (run["outcome"] == "failed" and len(run["sides"]) == 1))
+        {"agents": sorted(names.get(side, "the base") for side in sides), "reason": reason}
+        for sides, reason in inspection.doubts(found)
     ]
 
 

@@ -6,7 +6,7 @@ from beespace import protocol
 from beespace.cli import kit, people
 from beespace.cli.session import Session
 from beespace.client import credentials
-from beespace.tasks import tickets
+from beespace.tasks import shell
 
 
 @kit.command()
@@ -18,7 +18,7 @@ def dashboard(session: Session, opens: bool, project: str | None) -> None:
     here = people.the_one(people.projects_in_reach(session, project))["id"] if project else people.project_here(session)
     hub = credentials.as_person(here, "open the dashboard")
     hub.call("signin.link", token_hash=protocol.token_hash(protocol.for_link(code)))
-    tickets.remember_surroundings()
+    shell.remember()
     url = f"{credentials.hub_url(here)}/-/signin?code={code}" + f"&project={here}" * bool(here)
     session.show({"url": url}, f"This link signs you in once, within five minutes:\n{url}")
     if opens and credentials.is_person_at_terminal():

@@ -13,7 +13,6 @@ import click
 
 from beespace.cli import kit
 from beespace.cli.session import Session
-from beespace.client import credentials
 from beespace.errors import BeespaceError
 
 _FILES = {
@@ -98,7 +97,7 @@ def demo(session: Session) -> None:
             _collide(stage, winner, loser)
             _conflict(stage, winner, loser)
             _finish(stage, winner, loser)
-            if credentials.is_person_at_terminal() and not session.as_json:
+            if session.is_interactive:
                 _show_dashboard(stage, winner, loser)
         finally:
             stage.start("alice", "hub", "stop").communicate()

@@ -7,13 +7,12 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from beespace.cli import completion
 from beespace.cli.session import Session
-from beespace.client import credentials, workspace
 from beespace.errors import BeespaceError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,27 +21,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 _DASHED_TEXT = re.compile(r"(-|-[^-A-Za-z]\S*|--[^\s=]*)\s")
 
 
-class _Known(click.types.StringParamType):
-    """The name of an agent or a task. A shell completes those that this machine has, without asking the hub."""
-
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
-        here = workspace.resident(Path.cwd())
-        own = [agent for agent in credentials.load_all() if here is None or agent.project_id == here.project_id]
-        names = {agent.task_id if "task" in str(param.name) else agent.alias for agent in own}
-        return [CompletionItem(name) for name in sorted(filter(None, names)) if name.startswith(incomplete)]
-
-
 class Command(click.Command):
     """Its callback gets the session first."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params.append(_json_option())
-        for param in (param for param in self.params if isinstance(param, click.Argument)):
-            if param.name in ("alias", "to", "sender", "first", "second", "task_id", "task_ids"):
-                param.type = _Known()
+        for param in self.params:
+            param.type = completion.type_for(param, self.callback.__module__) or param.type
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # No argument can hold a NUL, so one in front hides the dash from the parser without ambiguity.

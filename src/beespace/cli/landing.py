@@ -11,7 +11,7 @@ from beespace.client import credentials, git, layout, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused
 from beespace.protocol import OPEN_LANDINGS
-from beespace.tasks import tickets
+from beespace.tasks import shell
 
 Landing = dict[str, Any]
 
@@ -35,7 +35,7 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
     if not branch:
         raise Refused(f"{agent.alias} is on no branch. Check one out, then land it.", code="no_branch")
     if is_person:
-        tickets.remember_surroundings()
+        shell.remember()
     if not agent.task_id and git.ask(agent.root, "status", "--porcelain"):
         session.warn(
             "Only what is committed lands. This workspace has more; if its issue is not done, use --keep-open."
@@ -58,12 +58,11 @@ def await_verdict(
     session: Session, hub: Connection, landing: Landing, states: tuple[str, ...] = OPEN_LANDINGS
 ) -> Landing:
     """Where it needs an approval that nobody here gives, it is left waiting: that could take days."""
-    is_watched = credentials.is_person_at_terminal() and not session.as_json
     while landing["state"] in states:
         if landing["state"] == "awaiting_approval":
-            if is_watched:
+            if session.is_interactive:
                 session.warn(f"{hub.call('landing.diff', id=landing['id'])}\n{landing['reason']}")
-            if not (is_watched and click.confirm("Approve it?", err=True)):
+            if not (session.is_interactive and click.confirm("Approve it?", err=True)):
                 break
             hub.call("landing.approve", id=landing["id"])
         with progress.shown(_summary(landing).rstrip(".")):

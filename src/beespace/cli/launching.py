@@ -13,7 +13,7 @@ from beespace.cli import inputs, kit, tasks
 from beespace.cli.session import Session
 from beespace.client import credentials, project_file
 from beespace.errors import BeespaceError, NotFound, Refused, Unavailable
-from beespace.tasks import quarters, tickets
+from beespace.tasks import quarters, shell, tickets
 
 
 def _clis(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
@@ -96,12 +96,10 @@ def _launch(
     hub = credentials.as_person(source.project_id, "start a task")
     if remember and in_pod is None:
         raise click.UsageError("--remember goes with --pod or --no-pod.")
-    if deadline is not None and not 1 <= deadline <= 7 * 86400:
-        raise click.UsageError("--deadline must be between 1s and 7d.")
     in_pod = settings.load().pods if in_pod is None else in_pod
     if in_pod:
         quarters.check_pods()
-    environment = tickets.environment_here(in_pod=in_pod)
+    environment = shell.here(in_pod=in_pod)
     stages = [stage | {"agent": _agent_for(stage, environment, in_pod)} for stage in stages]
     for name in {*fallback, *(stage["agent"] for stage in stages)} - {"command"}:
         quarters.check_cli(name, environment, in_pod=in_pod)
@@ -140,7 +138,7 @@ def _launch(
         raise
     if remember:
         settings.remember("pods", in_pod)
-    tickets.remember_surroundings()
+    shell.remember()
     tasks.conclude(session, hub, task, wait=wait)
 
 

@@ -73,3 +73,7 @@ def the_one(found: list[Project]) -> Project:
 
 def as_person(session: Session, name: str | None, purpose: str) -> Connection:
     return credentials.as_person(the_one(projects_in_reach(session, name))["id"], purpose)
+
+
+def as_machine(session: Session, name: str | None) -> Connection:
+    return credentials.as_machine(the_one(projects_in_reach(session, name))["id"])

@@ -8,7 +8,7 @@ import click
 from beespace import home
 from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
-from beespace.client import credentials, last_known, layout, outage, rendering
+from beespace.client import last_known, layout, outage, rendering
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused, Unavailable
 
@@ -111,7 +111,7 @@ def remove(session: Session, role: str, project: str | None) -> None:
 
 def _from_outside(session: Session, project: str | None) -> Connection | None:
     if project or not session.has_agent:
-        return credentials.as_machine(people.the_one(people.projects_in_reach(session, project))["id"])
+        return people.as_machine(session, project)
     return None
 
 

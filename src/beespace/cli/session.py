@@ -42,6 +42,10 @@ class Session:
         return resident or self.agent
 
     @property
+    def is_interactive(self) -> bool:
+        return credentials.is_person_at_terminal() and not self.as_json
+
+    @property
     def hub(self) -> Connection:
         self._hub = self._hub or self.agent.connect(self.patience)
         return self._hub

@@ -21,7 +21,7 @@ from beespace.cli.session import Session
 from beespace.client import background, credentials, enrolment, git, preparing, project_file, teams, workspace
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, NotFound, Refused, Unavailable
-from beespace.tasks import tickets
+from beespace.tasks import shell
 
 _LEFT = {"tracked": "git tracks it", "global": "it lies outside this checkout"}
 
@@ -57,7 +57,7 @@ def approve(session: Session) -> None:
         raise NotFound(f"{project_file.NAME} on the base branch has no command to approve.")
     for name, command in commands.items():
         session.warn(f"{name} = {command}")
-    if _may_ask(session):
+    if session.is_interactive:
         click.confirm("Let that run as you, outside any pod?", abort=True, err=True)
     for command in commands.values():
         project_file.approve(session.agent.repo_id, command)
@@ -98,7 +98,7 @@ def uninstall(session: Session, everywhere: bool) -> None:
             git.unexclude(git.checkout(agent.root))
     if not credentials.load_all():
         background.stop()
-        tickets.forget_surroundings()
+        shell.forget()
     restored = [outcome.path for outcome in outcomes if outcome.state == "written"]
     for outcome in outcomes:
         if outcome.problem:
@@ -119,7 +119,7 @@ def configure_found(session: Session, agent: Agent, *, offers_trust: bool) -> li
         own = list(configuring.configure(vendor, agent, asked=False))
         if vendor.needs_trust and offers_trust and any(outcome.state == "written" for outcome in own):
             question = f"{vendor.name} runs hooks only once they and this project are trusted. Trust them?"
-            if _may_ask(session) and click.confirm(question, default=True, err=True):
+            if session.is_interactive and click.confirm(question, default=True, err=True):
                 own += configuring.trust(vendor, agent)
             else:
                 own.append(Outcome(vendor.name, "", "untrusted"))
@@ -138,7 +138,7 @@ def prepare(session: Session, parent: Agent, agent: Agent, wanted: project_file.
         return {"copied": copied, "setup": None}
     if not project_file.is_approved(agent.repo_id, wanted.setup):
         session.warn(f"{project_file.NAME} asks to run: {wanted.setup}")
-        if not (_may_ask(session) and click.confirm("Run this in each new worktree?", err=True)):
+        if not (session.is_interactive and click.confirm("Run this in each new worktree?", err=True)):
             preparing.postpone_setup(agent)
             session.warn("It was not run. It will be once a person runs `beespace approve`.")
             return {"copied": copied, "setup": "unapproved"}
@@ -168,10 +168,6 @@ def describe(agent: Agent, outcomes: Sequence[Outcome]) -> Iterator[str]:
                 yield f"{cli}: run `beespace setup {cli}` once, so that it trusts these hooks."
             elif outcome.problem:
                 yield f"{cli}: {outcome.problem}"
-
-
-def _may_ask(session: Session) -> bool:
-    return credentials.is_person_at_terminal() and not session.as_json
 
 
 def _workspaces(repo_id: str) -> list[Agent]:

@@ -12,7 +12,7 @@ from beespace.cli.workspaces import forget_retired
 from beespace.client import credentials, git, layout, teams, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, NotFound, Refused
-from beespace.tasks import brief, clones, publishing, quarters, runner, tickets
+from beespace.tasks import brief, clones, publishing, quarters, runner, shell, tickets
 
 Record = dict[str, Any]
 
@@ -29,7 +29,7 @@ def task() -> None:
 @people.project_option
 def list_tasks(session: Session, project: str | None) -> None:
     """List the project's tasks."""
-    found = _reader(session, project).call("task.list")
+    found = people.as_machine(session, project).call("task.list")
     rows = [
         (t["id"], _state(t), t["agent"], layout.ago(t["created_at"]), t["issue_id"], runner.title(t)) for t in found
     ]
@@ -40,7 +40,7 @@ def list_tasks(session: Session, project: str | None) -> None:
 @_one
 def show(session: Session, task_id: str, project: str | None) -> None:
     """Show a task's state, and its agent's last words."""
-    found = _reader(session, project).call("task.show", id=task_id)
+    found = people.as_machine(session, project).call("task.show", id=task_id)
 
     def lines() -> Iterator[str]:
         yield _summary(found)
@@ -64,7 +64,7 @@ def show(session: Session, task_id: str, project: str | None) -> None:
 @click.option("--follow", "-f", is_flag=True, help="Go on until it stops.")
 def logs(session: Session, task_id: str, project: str | None, follow: bool) -> None:
     """Show what a task has said and done, and what its pod was refused."""
-    texts = _log(_reader(session, project), task_id, 0, follow=follow)
+    texts = _log(people.as_machine(session, project), task_id, 0, follow=follow)
     if session.as_json or credentials.is_beneath_agent_cli():
         text = "".join(texts)
         session.show({"log": text}, text, quoting="a task's log")
@@ -77,7 +77,7 @@ def logs(session: Session, task_id: str, project: str | None, follow: bool) -> N
 @_one
 def show_brief(session: Session, task_id: str, project: str | None) -> None:
     """Print what another agent would be told to take a task over."""
-    hub = _reader(session, project)
+    hub = people.as_machine(session, project)
     found = hub.call("task.show", id=task_id)
     ticket = tickets.load(found["id"])
     here = next((agent for agent in workspace.keepers(found["repo_id"]) if not agent.task_id), None)
@@ -122,12 +122,12 @@ def resume(
     hub = people.as_person(session, project, "resume a task")
     found = hub.call("task.show", id=task_id)
     if ticket := tickets.load(found["id"]):
-        environment = tickets.overlaid(ticket.environment, tickets.environment_here(in_pod=ticket.in_pod))
+        environment = shell.overlaid(ticket.environment, shell.here(in_pod=ticket.in_pod))
         if (cli := agent or found["agent"]) != "command":
             quarters.check_cli(cli, environment, in_pod=ticket.in_pod)
         tickets.save(found["id"], ticket._replace(environment=environment))
     tickets.note(found["id"], is_wanted_here=True)
-    tickets.remember_surroundings()
+    shell.remember()
     before = hub.call("task.logs", id=found["id"], limit=1)["chunks"]
     resumed = hub.call("task.resume", id=found["id"], agent=agent, model=model, note=note and inputs.text(note))
     conclude(session, hub, resumed, wait=wait, after=before[0]["seq"] if before else 0)
@@ -219,10 +219,6 @@ def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, aft
     failure = BeespaceError(text, code=state)
     session.show(task | failure.as_json(), failure.message)
     raise click.exceptions.Exit(1)
-
-
-def _reader(session: Session, project: str | None) -> Connection:
-    return credentials.as_machine(people.the_one(people.projects_in_reach(session, project))["id"])
 
 
 def _log(hub: Connection, task_id: str, after: int, *, follow: bool) -> Iterator[str]:

@@ -11,7 +11,8 @@ from beespace.client.git import GitError
 from beespace.conflicts.trials import Side
 from beespace.errors import NotFound
 from beespace.protocol import BASE
-from beespace.snapshots.store import ONLY_WHAT_IS_NAMED, SAFE, Store, output_of, run
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import ONLY_WHAT_IS_NAMED, SAFE, output_of, run
 
 _FETCH_SECONDS = 15
 FROM_ORIGIN = "refs/imported/origin/"
@@ -51,14 +52,15 @@ def gather(
     return sides.pop(base, None), list(sides.values())
 
 
-def base_of(store: Store, source: Agent, name: str) -> Side:
-    """The base alone, as `gather` would have it."""
+def around(store: Store, source: Agent, name: str) -> tuple[Side, list[Side]]:
+    """`gather`, from all of this machine's clones of a repo. `source`'s counts first."""
     others = (agent.at_source() for agent in workspace.keepers(store.repo_id))
     clones = {agent.main_path: agent.root for agent in (*others, source) if (agent.root / ".git").exists()}
     ordered = sorted(clones.values(), key=lambda clone: clone != source.root)
-    if base := gather(store, ordered, name, is_shared=bool(teams.of(source.project_id)))[0]:
-        return base
-    raise NotFound(f"The base branch {name} is missing. Run `beespace init` on the one that is.")
+    base, sides = gather(store, ordered, name, is_shared=bool(teams.of(source.project_id)))
+    if base is None:
+        raise NotFound(f"The base branch {name} is missing. Run `beespace init` on the one that is.")
+    return base, sides
 
 
 def find(store: Store, clone: Path, name: str) -> str | None:

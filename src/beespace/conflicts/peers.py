@@ -11,7 +11,8 @@ from beespace.conflicts import branches
 from beespace.errors import BeespaceError, NotFound, Sandboxed, TooLarge, Unavailable
 from beespace.snapshots import sharing
 from beespace.snapshots.catalogue import Snapshot
-from beespace.snapshots.store import Store, output_of
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import output_of
 
 MOST_BYTES = 40_000_000
 _PREFIX = "refs/peers/"

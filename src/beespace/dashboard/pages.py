@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from beespace.dashboard import rendering
+from beespace.dashboard.picture import picture
 from beespace.dashboard.visit import Visit
 from beespace.errors import Invalid, NotFound, Refused
 from beespace.hub.desk.feed import STATES
@@ -24,25 +25,9 @@ _LONGEST_LOG = 50_000
 _KINDS = (
     *("created", "closed", "reopened", "deleted", "status_changed", "priority_changed", "assignee_changed"),
     *("type_changed", "title_changed", "description_changed", "labels_changed", "due_date_changed", "estimate_changed"),
-    *(
-        "field_changed",
-        "dependency_added",
-        "dependency_removed",
-        "comment_added",
-        "claimed",
-        "jumped_in",
-        "claim_ended",
-    ),
-    *(
-        "reserved",
-        "released",
-        "edit_refused",
-        "mail_sent",
-        "chat_sent",
-        "mail_acked",
-        "escalated",
-        "escalation_responded",
-    ),
+    *("field_changed", "dependency_added", "dependency_removed", "comment_added"),
+    *("claimed", "jumped_in", "claim_ended", "reserved", "released", "edit_refused"),
+    *("mail_sent", "chat_sent", "mail_acked", "escalated", "escalation_responded"),
     *("conflict_found", "conflict_resolved", "contract_posted", "policy_changed", "agent_joined", "agent_retired"),
     *("session_started", "session_ended", "task_changed", "task_handed_on", "landing_requested", "landing_changed"),
 )
@@ -140,7 +125,7 @@ async def agent(visit: Visit, query: QueryParams, alias: str) -> Context:
         "stats": stats,
         "inbox": await visit.call("desk.inbox", alias=member["alias"]) if member["path"] else [],
         "held": await visit.call("reservation.list", alias=member["alias"], automatic=True),
-        "picture": rendering.picture((await visit.call("desk.talk"))["pairs"], member["alias"]),
+        "picture": picture((await visit.call("desk.talk"))["pairs"], member["alias"]),
     }
 
 

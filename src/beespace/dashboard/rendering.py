@@ -1,7 +1,6 @@
 """Templates and what they call. All that agents wrote is escaped, or is Markdown with no HTML and no images."""
 
 import itertools
-import math
 import re
 from datetime import datetime
 from functools import cache
@@ -23,39 +22,11 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_MOST_IN_PICTURE = 16
 _NO_EMPHASIS = re.compile(r"_+|(?<=/)\*+|\*+(?=/|\.\w)|(?<=\w)\*+(?=\w)")
 
 
 def page(name: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     return HTMLResponse(_templates().get_template(f"{name}.html").render(context), status, HEADERS)
-
-
-def picture(pairs: list[tuple[str, str, int]], centre: str | None = None) -> dict[str, Any]:
-    """Who talks to whom, as agents on a ring and lines whose weight is how much they said."""
-    weights: dict[tuple[str, ...], int] = {}
-    for *ends, count in pairs:
-        key = tuple(sorted(map(str, ends)))
-        weights[key] = weights.get(key, 0) + count
-    ranked = sorted(weights, key=lambda ends: (centre not in ends, -weights[ends]))
-    names = sorted(list(dict.fromkeys(name for ends in ranked for name in ends))[:_MOST_IN_PICTURE])
-    nodes = {}
-    for place, name in enumerate(names):
-        across, down = math.sin(2 * math.pi * place / len(names)), -math.cos(2 * math.pi * place / len(names))
-        anchor = "middle" if abs(across) < 0.2 else "start" if across > 0 else "end"
-        label = {"label_x": round(200 + 112 * across), "label_y": round(134 + 114 * down), "anchor": anchor}
-        nodes[name] = {"name": name, "x": round(200 + 100 * across), "y": round(130 + 100 * down), **label}
-    lines = [
-        {
-            "a": nodes[a],
-            "b": nodes[b],
-            "count": weights[a, b],
-            "width": round(1 + 4 * weights[a, b] / max(weights.values()), 1),
-        }
-        for a, b in ranked
-        if a in nodes and b in nodes
-    ]
-    return {"nodes": list(nodes.values()), "lines": lines}
 
 
 def _diff_runs(text: str) -> list[tuple[str, str]]:

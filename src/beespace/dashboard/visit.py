@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl
@@ -13,7 +12,6 @@ from beespace import protocol
 from beespace.bodies import body_of
 from beespace.errors import Forbidden, NotFound, Unauthorized
 from beespace.hub.call import Caller
-from beespace.hub.catalogue import OPERATIONS
 from beespace.hub.core import Hub
 
 Project = dict[str, Any]
@@ -64,8 +62,7 @@ class Visit:
         return f"/{self.project['org']}/{self.project['name']}" if self.project else ""
 
     async def call(self, operation: str, /, **arguments: Any) -> Any:
-        given = {name: value for name, value in arguments.items() if value is not None}
-        return json.loads((await self.hub.run(OPERATIONS[operation], self.caller, given)).json)
+        return (await self.hub.call(self.caller, operation, **arguments)).value
 
     def check_csrf(self, given: str) -> None:
         if not hmac.compare_digest(given.encode(), self.csrf.encode()):

@@ -159,8 +159,8 @@ def refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
     sharers = "".join(f", with {holder.alias}" for holder in held[1:])
     since = span(call.now - winner.created_at)
     return Refused(
-        f"{issue_id} is claimed by {winner.alias} ({since} ago, {heard}){sharers}. You can:\n"
-        + _ways_on(f'beespace mail send {winner.alias} "…"'),
+        f"{issue_id} is claimed by {winner.alias} ({since} ago, {heard}){sharers}.",
+        advice=_ways_on(f'beespace mail send {winner.alias} "…"'),
         code="claimed",
         holder=winner.alias,
         issue_id=issue_id,
@@ -169,8 +169,8 @@ def refusal(call: Call, issue_id: str, held: Sequence[Row]) -> Refused:
 
 def _refusal_for_outsider(issue_id: str, outsider: str) -> Refused:
     return Refused(
-        f"{issue_id} is in progress, assigned to {outsider[:64]!r} in the tracker. You can:\n"
-        + _ways_on(f'beespace issue comments add {issue_id} "…"'),
+        f"{issue_id} is in progress, assigned to {outsider[:64]!r} in the tracker.",
+        advice=_ways_on(f'beespace issue comments add {issue_id} "…"'),
         code="claimed",
         holder=outsider,
         issue_id=issue_id,
@@ -179,6 +179,7 @@ def _refusal_for_outsider(issue_id: str, outsider: str) -> Refused:
 
 def _ways_on(message: str) -> str:
     return (
+        "You can:\n"
         "  pick other work:  beespace issue ready\n"
         f"  message them:     {message}\n"
         '  escalate:         beespace escalate "subject" "situation"\n'

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from beespace import protocol
 from beespace.errors import Forbidden, Unavailable
 from beespace.hub import access, events, housekeeping, news, presence, tokens
 from beespace.hub.call import Call, Caller, Kind, Tuning
 from beespace.hub.clock import SECOND, Clock, system_clock
-from beespace.hub.operation import NotYet, Operation, Request
+from beespace.hub.operation import OPERATIONS, NotYet, Operation, Request
 from beespace.hub.pace import Pace
 from beespace.hub.store import receipts
 from beespace.hub.store.database import READERS, Database, check_revision
@@ -40,6 +40,10 @@ HOUSEKEEPING_SECONDS = 30
 class Answer:
     json: bytes
     has_news: bool
+
+    @property
+    def value(self) -> Any:
+        return from_json(self.json)
 
 
 class Hub:
@@ -86,6 +90,7 @@ class Hub:
         if project_id and project_id != caller.project_id:
             if caller.kind is Kind.AGENT:
                 raise Forbidden("An agent's token acts only in its own project.")
+            # Each call checks this again, but by then it would hold that project's lock.
             await self._look(lambda db: access.check_project(db, caller, project_id))
             return replace(caller, project_id=project_id)
         return replace(caller, onlooker=True) if onlooker else caller
@@ -116,6 +121,11 @@ class Hub:
             if (give_up := operation.on_hang_up) and not self._closing:
                 self._write_aside(caller, lambda call: give_up(call, request))
             raise
+
+    async def call(self, caller: Caller, name: str, /, **arguments: Any) -> Answer:
+        """For a surface in this process. Arguments that are None are left out."""
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return await self.run(OPERATIONS[name], caller, given)
 
     async def has_news(self, caller: Caller) -> bool:
         return caller.kind is Kind.AGENT and await self._read(caller, _had_news, is_brief=True)

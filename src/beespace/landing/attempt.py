@@ -12,7 +12,7 @@ from beespace.landing import moving
 from beespace.protocol import BASE
 from beespace.snapshots import sharing
 from beespace.snapshots.store import Store
-from beespace.tasks import clones
+from beespace.snapshots.unattended import contains, identity
 
 _MOST_DIFF = 100_000
 
@@ -50,11 +50,11 @@ class Attempt:
         self.base_tree = self._tree(self.base.commit)
 
         self.commit = landing["commit"] or tip or ""
-        in_base = bool(self.commit) and clones.contains(root, self.base.commit, self.commit)
+        in_base = bool(self.commit) and contains(root, self.base.commit, self.commit)
         if not in_base:
             if not tip:
                 raise Ended("cancelled", f"The branch {branch} was deleted.")
-            if not clones.contains(root, tip, self.commit):
+            if not contains(root, tip, self.commit):
                 raise Ended("cancelled", f"The branch {branch} was rewritten since. Land it again.")
             self._store.bring(root, self.commit, "refs/imported/landing/branch")
             self.merged = self._merge(landing)
@@ -91,7 +91,7 @@ class Attempt:
             return merges.Merged(self.commit, self._tree(self.commit))
         closes = "".join(f" ({issue_id})" for issue_id in landing["issues"])
         message = f"Merge branch '{landing['branch']}'{closes}\n"
-        merged = merges.merge(self._store, self.base.commit, self.commit, message, clones.identity(self.root))
+        merged = merges.merge(self._store, self.base.commit, self.commit, message, identity(self.root))
         if isinstance(merged, str):
             raise Ended("failed", f"It does not merge with {self.base.name}: {merged}. Rebase onto it, or merge it in.")
         return merged

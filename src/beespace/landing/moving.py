@@ -9,8 +9,16 @@ from beespace.client import git
 from beespace.client.git import GitError
 from beespace.errors import Refused
 from beespace.snapshots import reading
-from beespace.snapshots.store import IMPORT_SECONDS, ONLY_WHAT_IS_NAMED, Store, output_of, run
-from beespace.tasks import clones
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import (
+    IMPORT_SECONDS,
+    ONLY_WHAT_IS_NAMED,
+    contains,
+    git_in,
+    output_of,
+    run,
+    tip_and_checkout,
+)
 
 _REMOTE_SECONDS = 300
 
@@ -51,7 +59,7 @@ def find(root: Path, name: str, *, pushes: bool) -> Base:
 
 def move(root: Path, store: Store, base: Base, commit: str, spare: str) -> str:
     """Returns anything that is worth adding. If the origin refuses, the tested commit is left on the branch `spare`."""
-    clones.fetch(root, store, commit)
+    store.deliver(root, commit)
     if not base.pushes:
         if git.tip(root, base.name) != base.commit:
             raise Overtaken
@@ -62,10 +70,10 @@ def move(root: Path, store: Store, base: Base, commit: str, spare: str) -> str:
         raise Overtaken
     if refusal := _push(root, commit, base.name):
         now = find(root, base.name, pushes=True).commit
-        if not clones.contains(root, now, commit):  # Only the answer may have been lost.
+        if not contains(root, now, commit):  # Only the answer may have been lost.
             if now != base.commit:
                 raise Overtaken
-            clones.git_in(root, "update-ref", f"refs/heads/{spare}", commit)
+            git_in(root, "update-ref", f"refs/heads/{spare}", commit)
             where = "in your repository" if _push(root, commit, spare) else "on the origin"
             raise Refused(
                 f"The origin refused the push to {base.name} ({refusal}). "
@@ -96,8 +104,8 @@ def _push_large_files(root: Path, commit: str) -> None:
 
 def _advance(root: Path, name: str, commit: str) -> None:
     ref, common = f"refs/heads/{name}", git.checkout(root).common_dir
-    current, checkout = clones.tip_and_checkout(root, ref)
-    if current and not clones.contains(root, commit, current):
+    current, checkout = tip_and_checkout(root, ref)
+    if current and not contains(root, commit, current):
         raise Overtaken
     for git_dir in (common, *common.glob("worktrees/*")):
         is_busy = any((git_dir / mark).exists() for mark in ("rebase-merge", "rebase-apply", "MERGE_HEAD"))

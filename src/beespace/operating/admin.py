@@ -1,7 +1,6 @@
 """admin: people, invites and tokens. Over the hub as one of its people, or straight on its database."""
 
 import asyncio
-import json
 from typing import Any
 
 import click
@@ -120,8 +119,9 @@ def _call(session: Session, url: str | None, org: str | None, name: str, /, **ar
     if team := _team(session, url, org):
         credentials.require_person("manage a hub")
         return credentials.as_owner("person", team).call(name, **arguments)
-    given = {key: value for key, value in arguments.items() if value is not None}
-    OPERATIONS[name].parse(given)
+    OPERATIONS[name].parse(
+        {key: value for key, value in arguments.items() if value is not None}
+    )  # Before any org is made.
     creates = name == "invite.create"
     with databases.opened(databases.served(url), must_exist=not creates) as database:
         database.migrate()
@@ -133,8 +133,8 @@ def _call(session: Session, url: str | None, org: str | None, name: str, /, **ar
         if (org := org or (next(iter(known)) if len(known) == 1 else None)) not in known:
             raise NotFound(f"Say which org with --org: {', '.join(known) or 'there is none yet'}.", code="unknown_org")
 
-        async def run() -> bytes:
+        async def run() -> Any:
             async with hub.running():
-                return (await hub.run(OPERATIONS[name], Caller(Kind.HUB, known[org]), given)).json
+                return (await hub.call(Caller(Kind.HUB, known[org]), name, **arguments)).value
 
-        return json.loads(asyncio.run(run()))
+        return asyncio.run(run())

@@ -7,6 +7,7 @@ what is tested is never someone's workspace.
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from beespace.client import git
 from beespace.pods.walls import Mount
@@ -15,38 +16,37 @@ _NAMES = ("node_modules", "vendor", ".bundle", "deps", ".yarn", ".pixi")
 _CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 
 
-def installed(checkout: Path) -> list[str]:
-    """The ignored folders that hold packages, from the checkout's root."""
-    listed = git.ask(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
-    # A virtual environment can ignore itself from within, and git then lists its files.
-    names = {name.removesuffix("pyvenv.cfg").rstrip("/") for name in listed.split("\0")} - {""}
-    found = sorted(name for name in names if _holds_packages(checkout / name))
-    return [name for name in found if not any(name.startswith(f"{other}/") for other in found)]
+class Lender(NamedTuple):
+    """A checkout, and its ignored folders that hold packages."""
+
+    root: Path
+    installed: list[str]
 
 
-def lender(workspaces: Sequence[Path]) -> Path:
+def lender(workspaces: Sequence[Path]) -> Lender:
     """The first that has any installed."""
-    return next(filter(installed, workspaces), workspaces[0])
+    lenders = (Lender(root, _installed(root)) for root in workspaces)
+    return next((each for each in lenders if each.installed), Lender(workspaces[0], []))
 
 
-def fingerprint(checkout: Path) -> list[int]:
+def fingerprint(lender: Lender) -> list[int]:
     """It changes when a package is installed or removed."""
-    folders = [checkout / name for name in installed(checkout)]
+    folders = [lender.root / name for name in lender.installed]
     return [each.stat().st_mtime_ns for folder in folders for each in (folder, *folder.glob("lib/*/site-packages"))]
 
 
-def activated(checkout: Path, path: str) -> str:
+def activated(lender: Lender, path: str) -> str:
     """PATH with the checkout's own virtual environment first, as its developers have it."""
-    own = [checkout / name / "bin" for name in installed(checkout) if "/" not in name]
+    own = [lender.root / name / "bin" for name in lender.installed if "/" not in name]
     return os.pathsep.join([*(str(folder) for folder in own if folder.with_name("pyvenv.cfg").exists()), path])
 
 
-def mounts(work: Path, checkout: Path, others: Sequence[Path], *, installs_its_own: bool) -> list[Mount]:
+def mounts(work: Path, lender: Lender, others: Sequence[Path], *, installs_its_own: bool) -> list[Mount]:
     """Call this only while no pod is running in `work`."""
-    if work.is_relative_to(checkout):
+    if work.is_relative_to(checkout := lender.root):
         return []
     found = [Mount(work, checkout)]
-    for name in installed(checkout):
+    for name in lender.installed:
         # A link that an earlier pod left could lead anywhere.
         if os.path.realpath(place := work / name) == str(place) and not place.is_file() and place.parent.is_dir():
             place.mkdir(exist_ok=True)
@@ -63,6 +63,14 @@ def mounts(work: Path, checkout: Path, others: Sequence[Path], *, installs_its_o
         root for root in others if root != checkout and not {*roots} & {*root.parents} and root not in work.parents
     ]
     return [*found, *(Mount(work, root) for root in apart if root not in checkout.parents)]
+
+
+def _installed(checkout: Path) -> list[str]:
+    listed = git.ask(checkout, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
+    # A virtual environment can ignore itself from within, and git then lists its files.
+    names = {name.removesuffix("pyvenv.cfg").rstrip("/") for name in listed.split("\0")} - {""}
+    found = sorted(name for name in names if _holds_packages(checkout / name))
+    return [name for name in found if not any(name.startswith(f"{other}/") for other in found)]
 
 
 def _holds_packages(folder: Path) -> bool:

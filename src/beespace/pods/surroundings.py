@@ -15,19 +15,18 @@ _PASSED = ("PATH", "LANG", "TZ", "JAVA_HOME", "GOROOT", "VIRTUAL_ENV")
 def mounts(
     work: Path,
     home: Path,
-    checkout: Path,
+    lender: dependencies.Lender,
     environment: Mapping[str, str],
     others: Sequence[Path] = (),
     *,
     installs_its_own: bool = False,
 ) -> list[Mount]:
-    """`checkout` is the user's, whose installed dependencies are lent."""
     wanted = tools(environment)
-    lent = dependencies.mounts(work, checkout, others, installs_its_own=installs_its_own)
+    lent = dependencies.mounts(work, lender, others, installs_its_own=installs_its_own)
     for mount in lent:  # A virtual environment's interpreter lies elsewhere.
         if mount.source not in (work, None):
             wanted |= toolchain.on_path(f"{mount.source}/bin")
-    visible = [path for path in toolchain.fewest(wanted) if not any(map(path.is_relative_to, [checkout, *others]))]
+    visible = [path for path in toolchain.fewest(wanted) if not any(map(path.is_relative_to, [lender.root, *others]))]
     return [Mount(work, work, True), Mount(home, home, True), *walls.readable(visible), *lent]
 
 

@@ -20,7 +20,8 @@ from beespace.pods.pod import PYTHON_VARIABLES
 from beespace.snapshots import reading
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.reading import Reading
-from beespace.snapshots.store import Store, output_of, run
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import output_of, run
 
 _SECONDS = 120
 MOST_BYTES = 500_000_000

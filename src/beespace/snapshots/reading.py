@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home
-from beespace.snapshots.store import fields, output_of, run
+from beespace.snapshots.unattended import fields, output_of, run
 
 _GITLINK = "160000"
 _ATTEMPTS = 4

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from beespace.errors import Refused
 from beespace.snapshots.catalogue import Snapshot
-from beespace.snapshots.store import IMPORT_SECONDS, Store, output_of, run
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import git_in, output_of, run
 
 
 def restore(store: Store, snapshot: Snapshot, target: Path) -> None:
@@ -17,15 +18,7 @@ def restore(store: Store, snapshot: Snapshot, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
 
     def git(*arguments: str) -> None:
-        settings = (
-            "-c",
-            f"lfs.storage={store.path}/lfs",
-            "-c",
-            "protocol.file.allow=always",
-            "-c",
-            "protocol.version=2",
-        )
-        output_of(run(target, *settings, *arguments, seconds=IMPORT_SECONDS, umask=-1))
+        git_in(target, "-c", f"lfs.storage={store.path}/lfs", *arguments)
 
     with store.in_use():
         git("init", "--quiet", f"--object-format={store.git('rev-parse', '--show-object-format')}")

@@ -3,24 +3,15 @@
 import fcntl
 import os
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from beespace import home
 from beespace.client import git
-from beespace.client.git import GitError
+from beespace.snapshots.unattended import IMPORT_SECONDS, ONLY_WHAT_IS_NAMED, SECONDS, git_in, output_of, run
 
-IMPORT_SECONDS = 3600
-_SECONDS = 120
-_IDENTITY = {f"GIT_{who}_{what}": "beespace" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
-# Whatever the user's settings say: no hook or monitor runs, and nothing is tidied behind our back.
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
-SAFE = [part for setting in _SETTINGS for part in ("-c", setting)]
-ONLY_WHAT_IS_NAMED = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 _CONFIG = """
 [core]
 fsync = loose-object,reference
@@ -30,43 +21,6 @@ logAllRefUpdates = false
 conflictStyle = merge
 """
 MARKER_SIZE = 41
-
-
-def run(
-    directory: Path,
-    *arguments: str,
-    stdin: bytes = b"",
-    variables: Mapping[str, str] | None = None,
-    seconds: float = _SECONDS,
-    umask: int = 0o077,
-) -> subprocess.CompletedProcess[bytes]:
-    """git, with a deadline for it and all that it starts."""
-    git.refuse_pods(directory)
-    command = ["git", "-C", str(directory), *SAFE, *arguments]
-    environment = git.environment() | _IDENTITY | _QUIET | dict(variables or {})
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0, umask=umask
-    ) as process:
-        try:
-            output, complaint = process.communicate(stdin, seconds)
-        except BaseException as error:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            if isinstance(error, subprocess.TimeoutExpired):
-                raise GitError(f"git gave no answer in {seconds:g}s in {directory}.") from None
-            raise
-    return subprocess.CompletedProcess(command, process.returncode, output, complaint)
-
-
-def output_of(done: subprocess.CompletedProcess[bytes]) -> str:
-    if done.returncode:
-        raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[:300]}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
-
-
-def fields(output: str) -> list[str]:
-    return output.split("\0")[:-1]
 
 
 class Store:
@@ -84,12 +38,12 @@ class Store:
         return Store(self.repo_id, "history")
 
     def git(
-        self, *arguments: str, stdin: str = "", variables: Mapping[str, str] | None = None, seconds: float = _SECONDS
+        self, *arguments: str, stdin: str = "", variables: Mapping[str, str] | None = None, seconds: float = SECONDS
     ) -> str:
         return output_of(self.run(*arguments, stdin=os.fsencode(stdin), variables=variables, seconds=seconds))
 
     def run(
-        self, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None, seconds: float = _SECONDS
+        self, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] | None = None, seconds: float = SECONDS
     ) -> subprocess.CompletedProcess[bytes]:
         # Named outright: git can be set to refuse a bare repository that it merely finds.
         return run(self.path, f"--git-dir={self.path}", *arguments, stdin=stdin, variables=variables, seconds=seconds)
@@ -136,6 +90,10 @@ class Store:
                 self._fetch(source, commit, ref)
             self.git("update-ref", ref, commit)
         self._imported = {known for known in self._imported if f" {ref} " not in known} | {key}
+
+    def deliver(self, repository: Path, commit: str) -> None:
+        """Copy a commit and its history to a checkout, with no ref."""
+        git_in(repository, "fetch", *ONLY_WHAT_IS_NAMED, "--", str(self.path), commit)
 
     def unpack(self, pack: bytes) -> None:
         """Take in a stranger's objects. git refuses any that is malformed, such as a path that leads out."""

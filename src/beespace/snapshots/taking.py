@@ -8,7 +8,8 @@ from beespace.client.credentials import Agent
 from beespace.client.git import GitError
 from beespace.snapshots import catalogue, reading
 from beespace.snapshots.catalogue import Snapshot
-from beespace.snapshots.store import Store, fields, output_of, run
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import fields, output_of, run
 
 
 def take(store: Store, agent: Agent) -> Snapshot:

@@ -11,11 +11,10 @@ from beespace import home
 from beespace.agents import ledger
 from beespace.client import git, preparing, project_file
 from beespace.client.git import GitError
-from beespace.snapshots.store import IMPORT_SECONDS, ONLY_WHAT_IS_NAMED, Store, fields, output_of, run
+from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import author, fields, git_in, output_of, run
 from beespace.tasks import tickets
 from beespace.tasks.tickets import Ticket
-
-_LOCALLY = ("-c", "protocol.file.allow=always", "-c", "protocol.version=2")
 
 
 def folder(task_id: str, ticket: Ticket) -> Path:
@@ -48,7 +47,7 @@ def make(task_id: str, branch: str, ticket: Ticket) -> None:
     git_in(work, "update-ref", "-d", f"refs/remotes/origin/{branch}")
     git_in(work, "remote", "set-branches", "origin", base)
     git_in(work, "fetch", "origin")
-    for name, value in (_author(source) | {"commit.gpgSign": "false", "remote.origin.pushurl": "/dev/null"}).items():
+    for name, value in (author(source) | {"commit.gpgSign": "false", "remote.origin.pushurl": "/dev/null"}).items():
         git_in(work, "config", name, value)
     wanted = project_file.load(ticket.source._replace(path=str(source)))
     furnish(work, list(dict.fromkeys([source, Path(ticket.source.main_path)])), wanted.copy)
@@ -82,10 +81,6 @@ def published_ref(task_id: str) -> str:
     return f"refs/imported/tasks/{task_id}/published"
 
 
-def fetch(repository: Path, store: Store, commit: str) -> None:
-    git_in(repository, "fetch", *ONLY_WHAT_IS_NAMED, "--", str(store.path), commit)
-
-
 def remove(task_id: str, ticket: Ticket) -> None:
     delete(folder(task_id, ticket))
     store = Store(ticket.source.repo_id)
@@ -99,17 +94,6 @@ def delete(place: Path) -> None:
         # A cache of packages can be read-only. Neither of these follows a link.
         subprocess.run(["/bin/chmod", "-R", "u+rwX", place], capture_output=True)
         shutil.rmtree(place)
-
-
-def identity(repository: Path, **more: str) -> dict[str, str]:
-    """The variables that make a commit the user's."""
-    author = _author(repository)
-    facts = {"NAME": author["user.name"], "EMAIL": author["user.email"], **more}
-    return {f"GIT_{who}_{what}": value for who in ("AUTHOR", "COMMITTER") for what, value in facts.items()}
-
-
-def _author(repository: Path) -> dict[str, str]:
-    return {name: git.ask(repository, "config", name) or "beespace" for name in ("user.name", "user.email")}
 
 
 def _excludes(source: Path, common: Path) -> bytes:
@@ -133,18 +117,3 @@ def _fill_submodules(sources: Sequence[Path], work: Path) -> None:
             except GitError as error:
                 raise GitError(f"The submodule {path} can't be copied. Update it first. {error}") from None
             _fill_submodules(own, work / path)
-
-
-def contains(repository: Path, tip: str, commit: str) -> bool:
-    return run(repository, "merge-base", "--is-ancestor", commit, tip).returncode == 0
-
-
-def tip_and_checkout(repository: Path, ref: str) -> tuple[str, str]:
-    """Where a branch points and where it is checked out. Either may be empty."""
-    listed = output_of(run(repository, "for-each-ref", "--format=%(objectname)%00%(worktreepath)", ref))
-    tip, _, checkout = listed.partition("\0")
-    return tip, checkout
-
-
-def git_in(directory: Path, *arguments: str) -> str:
-    return output_of(run(directory, *_LOCALLY, *arguments, seconds=IMPORT_SECONDS, umask=-1))

@@ -9,6 +9,7 @@ from beespace.client.credentials import Agent
 from beespace.snapshots import confined, reading, sharing, taking
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
+from beespace.snapshots.unattended import contains, git_in, identity, tip_and_checkout
 from beespace.tasks import clones
 
 
@@ -26,16 +27,16 @@ def publish(agent: Agent, title: str) -> Published:
     record, ref = clones.published_ref(str(agent.task_id)), f"refs/heads/{agent.alias}"
     with store.in_use(), home.locked(f"{agent.id}-publish"):
         commit, last, warnings = _commit(store, snapshot, repository, title), store.refs(record).get(record), []
-        current, checkout = clones.tip_and_checkout(repository, ref)
+        current, checkout = tip_and_checkout(repository, ref)
         aside = _aside(store, agent)
         if commit not in (last, current):
-            clones.fetch(repository, store, commit)
+            store.deliver(repository, commit)
             if current and (checkout or current != last):  # It has become the user's.
-                clones.git_in(repository, "update-ref", spare := f"refs/beespace/{agent.alias}", commit)
+                git_in(repository, "update-ref", spare := f"refs/beespace/{agent.alias}", commit)
                 why = "is checked out" if checkout else "was changed by hand"
                 warnings.append(f"{agent.alias} {why}, so the task's newer work is at {spare}.")
             else:
-                clones.git_in(repository, "update-ref", "-m", "beespace task", ref, commit, current)
+                git_in(repository, "update-ref", "-m", "beespace task", ref, commit, current)
                 store.git("update-ref", record, commit)
                 aside += [last] if last and _drops_commits(store, agent, last, commit) else []
         if kept := [name for each in aside if (name := _keep(store, repository, agent, each))]:
@@ -58,7 +59,7 @@ def adoption_of_landed(agent: Agent) -> str | None:
         last, base = store.refs(record).get(record), git.tip(source.root, project_file.load(source).base)
         if not (last and base and _mark(agent.alias) in store.git("show", "--no-patch", "--format=%b", last)):
             return None
-        if not clones.contains(source.root, base, last):
+        if not contains(source.root, base, last):
             return None
         store.history().bring(store.path, last, f"refs/heads/{agent.alias}")
         parent = store.git("rev-parse", f"{last}^")
@@ -69,7 +70,7 @@ def _commit(store: Store, snapshot: Snapshot, repository: Path, title: str) -> s
     """The same snapshot always gives the same commit."""
     if snapshot.head and not snapshot.files:
         return snapshot.head
-    variables = clones.identity(repository, DATE=f"{snapshot.taken_at // 10**6} +0000")
+    variables = identity(repository, DATE=f"{snapshot.taken_at // 10**6} +0000")
     message = f"{title}\n\n{_mark(snapshot.alias)}\n"
     parents = [f"-p{parent}" for parent in snapshot.parents]
     return store.git("commit-tree", "--no-gpg-sign", snapshot.tree, *parents, stdin=message, variables=variables)
@@ -95,8 +96,8 @@ def _drops_commits(store: Store, agent: Agent, last: str, commit: str) -> bool:
 
 
 def _keep(store: Store, repository: Path, agent: Agent, commit: str) -> str | None:
-    clones.fetch(repository, store, commit)
+    store.deliver(repository, commit)
     if not git.ask(repository, "rev-list", "-1", commit, "--not", "--branches", "--remotes"):
         return None
-    clones.git_in(repository, "update-ref", name := f"refs/beespace/aside/{agent.alias}/{commit[:10]}", commit)
+    git_in(repository, "update-ref", name := f"refs/beespace/aside/{agent.alias}/{commit[:10]}", commit)
     return name

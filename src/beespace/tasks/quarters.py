@@ -58,9 +58,9 @@ class Quarters:
         self._tools = surroundings.tools(ticket.environment)
         installs = bool(project_file.load(agent).setup)
         workspaces = list(dict.fromkeys([clones.source_of(ticket), ticket.source.at_main().root]))
-        checkout = dependencies.lender(workspaces)
+        lender = dependencies.lender(workspaces)
         mounts = surroundings.mounts(
-            agent.root, self._home, checkout, ticket.environment, workspaces, installs_its_own=installs
+            agent.root, self._home, lender, ticket.environment, workspaces, installs_its_own=installs
         )
         self._pod = Pod(walls.command([*mounts, *walls.readable([history])], {}, agent.root), doors=2)
         self._gateway = Gateway(self._pod.doors, hub_url, log, teams.of(agent.project_id))

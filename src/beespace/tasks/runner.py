@@ -19,7 +19,7 @@ from beespace.client.credentials import Agent
 from beespace.durations import span
 from beespace.errors import BeespaceError, Refused, Unavailable
 from beespace.pods.pod import Command
-from beespace.tasks import brief, clones, publishing, tickets
+from beespace.tasks import brief, clones, publishing, shell, tickets
 from beespace.tasks.quarters import Quarters, check_cli
 from beespace.tasks.reporting import Reporter
 from beespace.tasks.tickets import Ticket
@@ -132,15 +132,13 @@ class Runner:
 
     def _ticket(self) -> Ticket:
         if ticket := tickets.load(self._task["id"]):  # A key may have been given since, for a handoff.
-            environment = tickets.overlaid(tickets.surroundings(), ticket.environment)
+            environment = shell.overlaid(shell.last(), ticket.environment)
             return ticket._replace(environment=environment) if ticket.in_pod else ticket
         own = [agent for agent in workspace.keepers(self._task["repo_id"]) if not agent.task_id and agent.root.is_dir()]
         if not own:
             raise Refused("This machine has no workspace of that repo. Run `beespace init` in one.")
         source = min(own, key=lambda agent: agent.path != agent.main_path)
-        tickets.save(
-            self._task["id"], ticket := tickets.issue(source, None, settings.load().pods, [], tickets.surroundings())
-        )
+        tickets.save(self._task["id"], ticket := tickets.issue(source, None, settings.load().pods, [], shell.last()))
         return ticket
 
     def _provision(self, ticket: Ticket) -> Agent:

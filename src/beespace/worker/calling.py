@@ -1,4 +1,4 @@
-"""Calling the person when an agent escalates: on the desktop, and through a command of their own."""
+"""Calling the person whom an agent needs: on the desktop and, for an escalation, by a command of their own."""
 
 import html
 import json
@@ -20,30 +20,31 @@ _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title
 
 
 def announce_pending(hub: Connection, project_id: str) -> None:
-    """Once for each escalation, even one raised while the worker was not listening."""
+    """Once for each, even if it came while the worker was not listening."""
     file = home.path("known", f"{project_id}.called.json")
     called = home.read_json(file) or []
-    pending = hub.call("escalation.list")
-    if fresh := [escalation for escalation in pending if escalation["id"] not in called]:
+    pending = [*hub.call("escalation.list"), *hub.call("landing.list", states=["awaiting_approval"])]
+    if fresh := [item for item in pending if item["id"] not in called]:
         project = next(project["name"] for project in hub.call("project.list") if project["id"] == project_id)
-        home.write_json(file, [escalation["id"] for escalation in pending])
-        for escalation in fresh:
-            _call(escalation | {"project": project})
+        home.write_json(file, [item["id"] for item in pending])
+        for item in fresh:
+            _call(item | {"project": project})
 
 
-def _call(escalation: dict[str, Any]) -> None:
-    chosen = settings.load()
-    title = f"{escalation['alias']} needs you in {escalation['project']} ({escalation['id']})"
-    subject = untrusted.harmless(untrusted.one_line(escalation["subject"]))
+def _call(item: dict[str, Any]) -> None:
+    chosen, is_landing = settings.load(), "branch" in item
+    title = f"{item['alias']} needs you in {item['project']} ({item['id']})"
+    words = f"May {item['branch']} land? beespace landings show {item['id']}" if is_landing else item["subject"]
+    subject = untrusted.harmless(untrusted.one_line(words))
     if chosen.desktop_notifications:
         if shutil.which("osascript"):
             _run(["osascript", *(part for line in _APPLESCRIPT for part in ("-e", line)), title, subject])
         elif shutil.which("notify-send"):
             _run(["notify-send", "--app-name=Beespace", "--", title, html.escape(subject, quote=False)])
-    if chosen.notify:
+    if chosen.notify and not is_landing:
         # The agent's words travel as data. They are never part of the command line.
-        variables = {"BEESPACE_TITLE": title, "BEESPACE_SUBJECT": subject, "BEESPACE_ID": escalation["id"]}
-        _run(["/bin/sh", "-c", chosen.notify], json.dumps(escalation), variables)
+        variables = {"BEESPACE_TITLE": title, "BEESPACE_SUBJECT": subject, "BEESPACE_ID": item["id"]}
+        _run(["/bin/sh", "-c", chosen.notify], json.dumps(item), variables)
 
 
 def _run(command: list[str], given: str = "", variables: dict[str, str] | None = None) -> None:

@@ -160,9 +160,7 @@ class Checker:
         except BeespaceError:  # `doctor` and `add-worktree` tell of that.
             self._settings = ProjectFile(base=first.base)
         base = self._settings.base
-        clones = list({agent.main_path: agent.root for agent in [*agents, first]}.values())
-        is_shared = bool(teams.of(first.project_id))
-        if is_shared and (fetches or self.is_base_stale):
+        if teams.of(first.project_id) and (fetches or self.is_base_stale):
             self.is_base_stale = False
             with suppress(git.GitError):  # What then can't be tried is reported.
                 branches.fetch(self._store, first.root, base)
@@ -171,10 +169,6 @@ class Checker:
                 branches.fetch(self._store, first.root, "task-*")
             except git.GitError as error:
                 unknown.append((["branch:task-* on the origin"], error.message))
-        self._base, self._branches = branches.gather(
-            self._store, sorted(clones, key=lambda clone: clone != first.root), base, is_shared=is_shared
-        )
-        if self._base is None:
-            raise BeespaceError(f"The base branch {base} is missing. Run `beespace init` on the one that is.")
+        self._base, self._branches = branches.around(self._store, first, base)
         if self._history.path.exists():  # A task that is told to rebase must be able to fetch the base.
             self._history.bring(self._store.path, self._base.commit, f"refs/heads/{base}")

@@ -156,4 +156,4 @@ def _check_finished(call: Call, issue: Issue, closing: set[str]) -> None:
         cause = "is pinned"
     else:
         return
-    raise Refused(f"{issue.id} {cause}. Pass --force to close it all the same.", code="unfinished")
+    raise Refused(f"{issue.id} {cause}.", advice="Pass --force to close it all the same.", code="unfinished")

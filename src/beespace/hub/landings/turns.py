@@ -116,7 +116,7 @@ def _close(author: Call, landing: Row, issue_id: str) -> str:
     try:
         lifecycle.close(author, lifecycle.Close(ids=[issue_id], reason=f"Landed {landing.branch}"))
     except Refused as refusal:
-        return f" {refusal.message.partition(' Pass --force')[0]} It stays open."
+        return f" {refusal.reason} It stays open."
     return f" Closed {issue_id}."
 
 

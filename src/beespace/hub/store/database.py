@@ -16,6 +16,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from beespace.errors import Invalid, Refused, Unavailable
 from beespace.hub.store.prepared import Prepared, settle
+from beespace.hub.store.transaction import TROUBLE
 
 REVISION = "0002"
 READERS = 4
@@ -73,13 +74,15 @@ class Database:
     @contextmanager
     def glancing(self) -> Iterator[sa.Connection]:
         """For a few lookups that need no one view."""
-        with self._own_connection(writes=False) as db:
+        with _translated(), self._own_connection(writes=False) as db:
+            _freshen(db)
             yield db
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
+    def writing(self, *, often: bool = False) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends."""
-        with self._own_connection(writes=True) as db, db.begin():
+        with _translated(), self._own_connection(writes=True) if often else self.engine.connect() as db, db.begin():
+            _freshen(db)
             (_BEGIN if self.is_postgres else _BEGIN_LOCKED).change(db, {})
             yield db
             if self.is_postgres:
@@ -90,16 +93,14 @@ class Database:
     def _own_connection(self, *, writes: bool) -> Iterator[sa.Connection]:
         """The thread keeps it, as the pool is slow."""
         key = threading.get_ident(), writes
-        with _translated():
-            if key not in self._at_hand:
-                db = self.engine.connect()
-                self._at_hand[key] = db if writes else db.execution_options(isolation_level="AUTOCOMMIT")
-            try:
-                _freshen(self._at_hand[key])
-                yield self._at_hand[key]
-            except (exc.OperationalError, exc.InterfaceError):
-                self._at_hand.pop(key).invalidate()
-                raise
+        if key not in self._at_hand:
+            db = self.engine.connect()
+            self._at_hand[key] = db if writes else db.execution_options(isolation_level="AUTOCOMMIT")
+        try:
+            yield self._at_hand[key]
+        except TROUBLE:
+            self._at_hand.pop(key).invalidate()
+            raise
 
     @contextmanager
     def altering(self) -> Iterator[sa.Connection]:
@@ -204,7 +205,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, record: ConnectionPoolEntry)
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError) as error:
+    except TROUBLE as error:
         cause = str(error.orig).partition("\n")[0]
         # A commit that was cut off may have been made.
         in_doubt = error.connection_invalidated and error.statement is None

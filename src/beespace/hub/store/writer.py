@@ -107,7 +107,7 @@ class Writer:
 
     def _commit_with(self, group: list[_Job], attempt: Callable[[Transaction, _Job], None]) -> Transaction:
         project_id = group[0].project_id
-        with self._database.writing() as db:
+        with self._database.writing(often=True) as db:
             transaction = self._begin(db, group)
             for job in group:
                 attempt(transaction, job)

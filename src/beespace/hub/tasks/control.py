@@ -212,9 +212,8 @@ def _claim(call: Call, text: str) -> str:
         else:
             table.edit(call, issue, lifecycle.move(call, issue, "in_progress", None))
     except Refused as refusal:  # The ways on that it offers are an agent's.
-        cause, offers, _ = refusal.message.partition(" You can:")
-        advice = " Choose another issue, or have them hand it back." * bool(offers)
-        raise Refused(cause + advice, code=refusal.code, **refusal.details) from None
+        advice = "Choose another issue, or have them hand it back." if refusal.advice else ""
+        raise Refused(refusal.reason, code=refusal.code, advice=advice, **refusal.details) from None
     return issue.id
 
 

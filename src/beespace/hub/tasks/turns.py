@@ -1,7 +1,7 @@
 """A worker's part in tasks: it is given turns to run, and says how each ended. What follows is decided here."""
 
 import json
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -133,7 +133,7 @@ def _fall_back(call: Call, task: Row, complaint: str) -> Row:
         call.emit("task_handed_on", task.issue_id, task=task.id, agent=other, was=task.cli)
         opening = "question" if task.opening == "question" else "resume"
         return _go_on(call, task, cli=other, model=None, limited=json.dumps(limited), opening=opening)
-    other = next((cli for cli in ("claude", "codex", "gemini") if cli not in limited), task.cli)
+    other = next((cli for cli in get_args(record.Cli) if cli not in limited), task.cli)
     reason = f"{(complaint or f'{task.cli} is rate-limited')[:300].rstrip('. ')}. {_offer(task, other)}"
     return record.move(call, task, "paused", reason=reason, cause="rate_limit")
 

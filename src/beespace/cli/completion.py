@@ -1,0 +1,52 @@
+"""What a shell offers for an agent, a task or an issue: those that this machine knows of, without asking the hub."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from beespace.client import credentials, workspace
+from beespace.client.credentials import Agent
+
+# Each name, with a few words about it.
+Offers = dict[str, str]
+
+
+class Known(click.types.StringParamType):
+    def __init__(self, offers: Callable[[list[Agent]], Offers]) -> None:
+        self._offers = offers
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        here = workspace.resident(Path.cwd())
+        own = [agent for agent in credentials.load_all() if here is None or agent.project_id == here.project_id]
+        offers = sorted(self._offers(own).items())
+        return [CompletionItem(name, help=about) for name, about in offers if name.startswith(incomplete)]
+
+
+def type_for(param: click.Parameter, module: str) -> Known | None:
+    """By its name, and the module of its command."""
+    if param.name in ("issue", "issues") or (
+        module.startswith("beespace.cli.issue") and param.name in ("id", "ids", "depends_on", "parent")
+    ):
+        return Known(_issues)
+    if isinstance(param, click.Argument) and param.name in ("task_id", "task_ids"):
+        return Known(lambda agents: {agent.task_id: "" for agent in agents if agent.task_id})
+    if isinstance(param, click.Argument) and param.name in ("alias", "to", "sender", "first", "second"):
+        return Known(lambda agents: {agent.alias: agent.role for agent in agents})
+    return None
+
+
+def _issues(agents: list[Agent]) -> Offers:
+    from beespace.client import last_known, untrusted
+
+    kept = (last_known.issues(agent, "issue.list", {}) for agent in {a.repo_id: a for a in agents}.values())
+    return {
+        record["id"]: untrusted.harmless(untrusted.one_line(record["title"]))[:60]
+        for found in kept
+        for record in (found[0] if found else [])
+        if re.fullmatch(r"[\w.-]+", record["id"])  # A shell puts it on the command line as it is.
+    }
