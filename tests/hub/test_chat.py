@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from beespace.errors import Invalid, Refused
-from beespace.hub.store.wakeups import Woken
+from beespace.hub.store.schema import tokens
 from tests.support import until
 
 
@@ -41,12 +41,15 @@ def test_a_reply_that_is_handed_over_is_the_one_that_is_stored(hub, alice, bob):
     assert answer.result()["reply"]["subject"] == "Tables"
 
 
-def test_what_was_handed_over_is_dropped_at_a_second_waking():
-    for wakings in ([{"wait": "reply"}, {}], [{}, {"wait": "reply"}]):
-        woken = Woken()
-        for handed in wakings:
-            woken.wake(handed)
-        assert woken.handed == {}
+def test_no_reply_is_handed_to_a_token_that_was_revoked_unheard(hub, alice, bob):
+    asked = alice("chat.ask", to=["bob"], body="?")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(outcome, alice, asked)
+        until(lambda: alice.identity["workspace_id"] in hub.hub._wakeups._waiters)
+        with hub.hub.database.writing() as db:  # As through a replica whose notifications are lost.
+            db.execute(tokens.update().filter_by(agent_id=alice.identity["workspace_id"]).values(revoked_at=1))
+        bob("chat.say", to=["alice"], body="secret")
+        assert answer.exception(10).code == "revoked"
 
 
 def test_a_reply_after_the_wait_is_still_delivered(alice, bob):

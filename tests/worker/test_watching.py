@@ -88,3 +88,16 @@ def test_when_the_kernel_drops_events_everything_counts_as_changed(rig):
     rig.free.set()
     until(lambda: rig.watched[1:] == rig.watched[:1])
     assert rig.hears("a/b/file")
+
+
+@on_linux
+def test_a_move_that_is_followed_before_it_is_heard_loses_no_watch(rig):
+    rig.free.clear()
+    rig.hears("first")
+    (rig.root / "a").rename(rig.root / "moved")
+    (rig.root / "a/b").mkdir(parents=True)
+    rig.follow()
+    rig.free.set()
+    assert rig.hears("marker")
+    rig.follow()
+    assert all(rig.hears(f"{folder}/file") for folder in ("a", "a/b", "moved", "moved/b"))

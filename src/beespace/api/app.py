@@ -159,5 +159,8 @@ def _hung_up(_error: ClientDisconnect) -> Response:
 
 @_handler
 def _fault(_error: Exception) -> Response:
-    error = BeespaceError("The hub met a fault of its own. Its log has the cause; `beespace hub status` names yours.")
+    error = BeespaceError(
+        "The hub met a fault of its own, and its log has the cause. "
+        "Tell its admin or, if it is your own, see `beespace hub status`."
+    )
     return JSONResponse(error.as_json(), 500)

@@ -38,10 +38,12 @@ class OwnSiteOnly:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             headers = dict(scope["headers"])
-            if not self._has(
-                headers.get(b"host", b"").decode("latin-1"), headers.get(b"origin", b"").decode("latin-1")
-            ):
-                message = "The hub answers only under its own name. `beespace serve --url` gives it another."
+            host, origin = (headers.get(name, b"").decode("latin-1") for name in (b"host", b"origin"))
+            if not self._has(host, origin):
+                message = (
+                    f"The hub answers only under its own name, and this is for {host[:100]!r}"
+                    f"{f' from {origin[:100]!r}' * bool(origin)}. `beespace serve --url` gives it another."
+                )
                 return await JSONResponse(Forbidden(message, code="foreign_site").as_json(), 403)(scope, receive, send)
             if self._is_secure:
                 scope["scheme"] = "https"

@@ -9,6 +9,7 @@ from beespace.cli import inputs, kit
 from beespace.cli.mail import limit_option, show_and_mark, show_messages
 from beespace.cli.session import Session
 from beespace.client import layout, rendering, untrusted
+from beespace.client.connection import already_sent
 
 _with = click.argument("to", metavar="ALIAS[,ALIAS]", callback=inputs.split)
 _wait = click.option(
@@ -98,7 +99,8 @@ def history(session: Session, **wanted: Any) -> None:
 def _await_reply(session: Session, outcome: dict[str, Any]) -> None:
     while outcome["wait_id"]:
         session.show_news()
-        outcome |= session.call("chat.wait", wait_id=outcome["wait_id"], deadline=outcome["deadline"])
+        with already_sent(outcome.get("id")):
+            outcome |= session.call("chat.wait", wait_id=outcome["wait_id"], deadline=outcome["deadline"])
     sent = f"Sent {outcome['id']}. " if "id" in outcome else ""
     if outcome["reply"]:
         text = untrusted.message(outcome["reply"])

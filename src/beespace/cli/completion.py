@@ -27,8 +27,15 @@ class Known(click.types.StringParamType):
         return [CompletionItem(name, help=about) for name, about in offers if name.startswith(incomplete)]
 
 
-def type_for(param: click.Parameter, module: str) -> Known | None:
+class _Scope(click.types.StringParamType):
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Path().shell_complete(ctx, param, incomplete)
+
+
+def type_for(param: click.Parameter, module: str) -> click.types.StringParamType | None:
     """By its name, and the module of its command."""
+    if param.name == "scopes":
+        return _Scope()
     if param.name in ("issue", "issues") or (
         module.startswith("beespace.cli.issue") and param.name in ("id", "ids", "depends_on", "parent")
     ):

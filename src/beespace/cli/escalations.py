@@ -9,6 +9,7 @@ import click
 from beespace.cli import inputs, kit, people
 from beespace.cli.session import Session
 from beespace.client import credentials, layout, untrusted
+from beespace.client.connection import already_sent
 
 
 @kit.command()
@@ -29,7 +30,8 @@ def escalate(session: Session, situation: str, expires: float | None, wait: bool
         return
     while asked["status"] == "pending":
         session.show_news()
-        asked = session.call("escalation.wait", id=asked["id"])
+        with already_sent(asked["id"]):
+            asked = session.call("escalation.wait", id=asked["id"])
     answered = untrusted.frame(f"[{asked['answered_by']} answers {asked['id']}]", asked["answer"] or "", ">")
     session.show(asked, answered if asked["answer"] else f"Nobody answered {asked['id']} in time.")
     if asked["message_id"]:

@@ -11,7 +11,7 @@ from beespace.beads import database, mirroring
 from beespace.beads.program import Bd
 from beespace.cli import inputs, kit, tasks
 from beespace.cli.session import Session
-from beespace.client import credentials, project_file
+from beespace.client import credentials, project_file, teams
 from beespace.errors import BeespaceError, NotFound, Refused, Unavailable
 from beespace.tasks import quarters, shell, tickets
 
@@ -111,6 +111,8 @@ def _launch(
         raise Refused(
             f"With no pod, {line!r} from {project_file.NAME} needs `beespace approve` first.", code="unapproved"
         )
+    if lands and teams.of(source.project_id) and not project_file.load(source).push:
+        session.warn(f"If another machine has this repo too, it can land only with push = true in {project_file.NAME}.")
     if issue:
         session.catch_up()
         if found := database.find(source):  # The mirror may lag.

@@ -49,6 +49,7 @@ def show(session: Session, task_id: str, project: str | None) -> None:
             "agent": found["agent"] + {True: ", in a pod", False: ", with no pod", None: ""}[found["in_pod"]],
             "fallback": ", ".join(found["fallback"]),
             "issue": found["issue_id"],
+            "lands": "when it is done" * found["lands"],
             "stages": found["pipeline"] and " → ".join(stages),
             "prompt": found["prompt"][:300],
         }

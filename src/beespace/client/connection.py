@@ -6,7 +6,7 @@ import os
 import select
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from beespace import errors, protocol
@@ -19,6 +19,20 @@ TIMEOUT_SECONDS = 70
 # How long to go on with a hub that keeps dying, and by default with one that is silent or has no database.
 RETRY_SECONDS = 20
 PATIENCE_SECONDS = 8.0
+
+
+@contextmanager
+def already_sent(message_id: str | None) -> Iterator[None]:
+    """Round a wait for an answer, so that its failure has nobody ask twice."""
+    try:
+        yield
+    except errors.Unavailable as error:
+        if message_id is None:
+            raise
+        outcome = f"{message_id} was sent, so don't send it again. Its answer will come as a message."
+        raise errors.Unavailable(
+            f"{error.details.get('cause', error.message)} {outcome}", code=error.code, sent=message_id
+        ) from None
 
 
 class _CutOff(Exception):
@@ -139,7 +153,9 @@ class Connection:
         while not poll.poll(500 * self._patience):
             if time.monotonic() > deadline:
                 raise TimeoutError("timed out")
-            self._greet(wire.url).close()
+            # Only silence counts. Behind a proxy it may be another replica that fails, and ours would hang up.
+            with suppress(ConnectionError):
+                self._greet(wire.url).close()
 
     def _open(self) -> Wire:
         if self._wire is None:
@@ -204,6 +220,8 @@ class Connection:
 
 
 def _check_health(url: str, body: bytes, status: int) -> None:
+    if status in (502, 503, 504):
+        raise ConnectionError(f"its proxy answers with {status}")
     try:
         health = json.loads(body)
         if status == 403:

@@ -120,7 +120,16 @@ def _join(place: git.Checkout, project: str | None, known: Identity | None, team
 
     def ask(team: Team | None, **more: Any) -> Identity:
         hub = credentials.as_owner("machine", team)
-        joined: Identity = hub.call("project.join", repository=repository, project=project, **more)
+        try:
+            joined: Identity = hub.call("project.join", repository=repository, project=project, **more)
+        except Unauthorized as error:
+            if team is None:
+                raise
+            raise Unauthorized(
+                f"{team.url} no longer accepts this machine. Ask an admin for an invite that is --for you, and pass it "
+                f"with --hub {team.url} --invite CODE.",
+                code=error.code,
+            ) from None
         if team:
             joining.note(team, {joined["project_id"]: joined["project"]})
         return joined

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import Field
@@ -119,7 +119,7 @@ def wait(call: Call, request: Wait) -> Outcome:
     if found is None:
         raise NotFound("That wait is over. `beespace chat pending` shows any reply.")
     if found.reply_seq:
-        return _replied(messages.received(call, [found.reply_seq]))
+        return _replied(messages.received(call, [found.reply_seq])[0])
     if found.deadline <= call.now:
         return _outcome()
     still = _outcome(wait_id=found.id, deadline=iso(found.deadline))
@@ -177,7 +177,7 @@ def extend(call: Call, request: Extend) -> Extended:
             code="not_waiting",
         )
     deadline = max(waits.extend(call, wait, int(request.seconds * SECOND)) for wait in waiting)
-    seq = _post(call, others, request.body)
+    seq = _post(call, others, request.body).seq
     return Extended(id=messages.message_id(seq), to=[agent.alias for agent in others], deadline=iso(deadline))
 
 
@@ -250,18 +250,19 @@ def _unread_from(call: Call, sender_ids: Sequence[str]) -> Sequence[Row]:
 
 def _post(
     call: Call, others: Sequence[Row], body: str, *, is_question: bool = False, answers: Collection[str] = ()
-) -> int:
+) -> Any:
     draft = Draft("chat", ", ".join(agent.alias for agent in others), body, thread=_thread(call, others))
     return messages.post(call, _ids(others), draft, is_question=is_question, answers=answers)
 
 
 def _say(call: Call, others: Sequence[Row], body: str, *, is_question: bool = False) -> Said:
+    waiting = waits.for_caller(call)
     askers = messages.settle_chat(call, _ids(others))
-    seq = _post(call, others, body, is_question=is_question, answers=askers)
-    waits.answer(call, _ids(others), seq, _thread(call, others))
+    message = _post(call, others, body, is_question=is_question, answers=askers)
+    waits.answer(call, waiting, _ids(others), message)
     for agent in others:
         presence.tell_of_absence(call, agent, [call.agent.id])
-    return Said(id=messages.message_id(seq), to=[agent.alias for agent in others])
+    return Said(id=messages.message_id(message.seq), to=[agent.alias for agent in others])
 
 
 def _begin(call: Call, others: Sequence[Row], seconds: float) -> Outcome:
@@ -276,8 +277,8 @@ def _begin(call: Call, others: Sequence[Row], seconds: float) -> Outcome:
     )
 
 
-def _replied(received: Sequence[Row]) -> Outcome:
-    return _outcome(reply=messages.view(received[0]))
+def _replied(reply: Row) -> Outcome:
+    return _outcome(reply=messages.view(reply))
 
 
 def _outcome(

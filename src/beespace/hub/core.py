@@ -138,7 +138,7 @@ class Hub:
         """The project's events after `after`, or from now, as they happen. An empty list is a heartbeat."""
         assert caller.project_id
         recent = self._recent.setdefault(caller.project_id, Recent())
-        with self._wakeups.subscribe(caller.project_id) as woken:
+        with self._wakeups.subscribe(caller.project_id, caller.token_hash) as woken:
             cursor = await self.cursor(caller, after)
             yield []
             while not self._closing:
@@ -184,7 +184,7 @@ class Hub:
             return Answer(to_json(result), _had_news(call)), held, presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
-        with self._wakeups.subscribe(caller.agent_id or caller.project_id or "") as woken:
+        with self._wakeups.subscribe(caller.agent_id or caller.project_id or "", caller.token_hash) as woken:
             while True:
                 woken.clear()
                 answer, held, stale = await self._read(caller, attempt, is_brief)
@@ -193,8 +193,10 @@ class Hub:
                 if held is None or self._closing or self.clock() >= limit:
                     return answer
                 await _woken_within(woken, (min(held.until, limit) - self.clock()) / SECOND)
-                if woken.is_set() and (result := held.shortcut(woken.handed)) is not None:
-                    return Answer(to_json(result), answer.has_news)
+                if woken.by and (result := held.shortcut(woken.by.handed)) is not None:
+                    for row in (row for row in woken.by.waiters if row.hash == caller.token_hash):
+                        tokens.check(row, caller, self.clock())
+                        return Answer(to_json(result), row.first_news is not None)
 
     def _call(self, transaction: Transaction, caller: Caller) -> Call:
         return Call(transaction, caller, self.clock(), self.tuning, tokens.standing(transaction, caller, self.clock()))

@@ -137,7 +137,7 @@ def answer(call: Call, request: Answer) -> Escalation:
     text = request.text if is_meant else choices.get(request.text.strip(), request.text)
     # Only the person's own words go in it: a message from a person is trusted.
     draft = messages.Draft("mail", row.alias, text, None, row.issue_id, "DECISION", subject=f"Answer to {request.id}")
-    seq = messages.post(call, json.loads(row.audience), draft)
+    seq = messages.post(call, json.loads(row.audience), draft).seq
     _end(call, row, "responded", answer=text, answered_by=call.actor, message_seq=seq)
     return _view(call, _find(call, request.id))
 

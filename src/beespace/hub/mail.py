@@ -49,6 +49,7 @@ class Sent(TypedDict):
 @operation("mail.send", MEMBERS, writes=True)
 def send(call: Call, request: Send) -> Sent:
     """Send to agents, to a role or to everyone. HANDOFF and BLOCKED always need an acknowledgement."""
+    waiting = waits.for_caller(call)
     addressed = {agent.id: agent for address in request.to for agent in _addressed(call, address)}
     recipients = {agent.id: agent.alias for agent in addressed.values()}
     issue_id = ids.refer(call, request.issue, as_given=request.issue_as_given)
@@ -63,13 +64,13 @@ def send(call: Call, request: Send) -> Sent:
         subject=request.subject,
         requires_ack=request.requires_ack or request.category in _NEED_ACK,
     )
-    seq = messages.post(call, recipients, draft)
+    message = messages.post(call, recipients, draft)
     if len(recipients) == 1 and not any(map(_is_group, request.to)):
-        if answered := waits.answer(call, list(recipients), seq):  # An agent that replies by mail has still replied.
+        if answered := waits.answer(call, waiting, recipients, message):  # A reply by mail is still a reply.
             messages.settle_chat(call, answered)
         presence.tell_of_absence(call, next(iter(addressed.values())), [call.caller.agent_id])
     return Sent(
-        id=messages.message_id(seq),
+        id=messages.message_id(message.seq),
         to=list(recipients.values()),
         requires_ack=draft.requires_ack,
         created_at=iso(call.now),

@@ -6,6 +6,7 @@ For each recipient a message goes queued → delivered → read → acked.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -101,20 +102,19 @@ def post(
     *,
     is_question: bool = False,
     answers: Collection[str] = (),
-) -> int:
-    """`answers` names those of the recipients whose question this answers."""
+) -> Any:
+    """Returns it as a row of `RECEIVED`. `answers` names those of the recipients whose question this answers."""
     # The log is open to the whole project, so it says who wrote to whom but not what.
     seq = call.emit(f"{draft.kind}_sent", draft.issue_id, to=draft.audience or None, category=draft.category)
-    call.change(
-        _POST,
-        **vars(draft),
-        project_id=call.project_id,
-        seq=seq,
-        sender_kind=call.caller.kind,
-        sender_id=call.caller.agent_id,
-        sender=call.actor or HUB_NAME,
-        created_at=call.now,
-    )
+    message = vars(draft) | {
+        "project_id": call.project_id,
+        "seq": seq,
+        "sender_kind": call.caller.kind,
+        "sender_id": call.caller.agent_id,
+        "sender": call.actor or HUB_NAME,
+        "created_at": call.now,
+    }
+    call.change(_POST, **message)
     delivery = {
         "project_id": call.project_id,
         "seq": seq,
@@ -137,7 +137,7 @@ def post(
     )
     for agent_id in recipient_ids:
         call.wake(agent_id)
-    return seq
+    return SimpleNamespace(**message, is_question=is_question, delivered_at=None, read_at=None, acked_at=None)
 
 
 def notify(
@@ -149,15 +149,11 @@ def notify(
             messages.c.thread == topic
         )
         agent_ids = [agent_id for agent_id in agent_ids if not call.row(waiting, agent=agent_id)]
-    return post(call.as_hub(), agent_ids, Draft("notice", "", text, topic, issue_id)) if agent_ids else None
+    return post(call.as_hub(), agent_ids, Draft("notice", "", text, topic, issue_id)).seq if agent_ids else None
 
 
 def received(call: Call, seqs: Sequence[int]) -> list[Row]:
     return [row for batch in batches(sorted(seqs)) for row in call.rows(_SOME, agent=call.agent.id, seqs=batch)]
-
-
-def received_soon(call: Call, agent_id: str, seq: int) -> Sequence[Row]:
-    return call.rows_soon(_SOME, agent=agent_id, seqs=[seq])
 
 
 def advance(call: Call, seqs: Sequence[int], to: State) -> None:

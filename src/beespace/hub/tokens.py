@@ -79,6 +79,15 @@ def standing(transaction: Transaction, caller: Caller, now: int) -> Row | None:
         return None
     asked = {"hashes": [caller.token_hash], "now": now, "is_agent": not caller.onlooker}
     row = _known(transaction, caller) or next(iter(_STANDING.rows(db, asked)), None)
+    check(row, caller, now)
+    if caller.kind is Kind.AGENT:
+        return row
+    if caller.project_id:
+        access.check_project(db, caller, caller.project_id)
+    return None
+
+
+def check(row: Row | None, caller: Caller, now: int) -> None:
     if row is not None and row.retired_at is not None:
         raise Unauthorized(f"{row.alias} was retired. Run `beespace init` here to join again.", code="retired")
     if row is None or (row.expires_at or now) < now:
@@ -86,11 +95,6 @@ def standing(transaction: Transaction, caller: Caller, now: int) -> Row | None:
     if row.revoked_at is not None:
         advice = "Run `beespace init` in the workspace" if caller.kind is Kind.AGENT else "Ask an admin for an invite"
         raise Unauthorized(f"This token was revoked. {advice} to get a new one.", code="revoked")
-    if caller.kind is Kind.AGENT:
-        return row
-    if caller.project_id:
-        access.check_project(db, caller, caller.project_id)
-    return None
 
 
 def read_ahead(db: sa.Connection, hashes: list[str], now: int) -> list[Row]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from beespace.hub import messages, news
+from beespace.hub import news
 from beespace.hub.call import Call, Row, new_id
 from beespace.hub.clock import HOUR, MINUTE
 from beespace.hub.store.prepared import Prepared
@@ -44,22 +44,28 @@ def current(call: Call) -> Sequence[Row]:
     return call.rows(_IN_PROJECT, project=call.project_id, now=call.now)
 
 
+def for_caller(call: Call) -> Sequence[Row]:
+    """The open waits in which an agent wants to hear from the caller. They are there after the next query."""
+    return call.rows_soon(_FOR_TARGET, target=call.caller.agent_id, now=call.now)
+
+
 def on_caller(call: Call, waiter_ids: Collection[str]) -> list[Row]:
-    """The open waits in which one of these agents wants to hear from the caller."""
+    """The same at once, and only of these agents."""
     rows = call.rows(_FOR_TARGET, target=call.caller.agent_id, now=call.now)
     return [wait for wait in rows if wait.agent_id in waiter_ids]
 
 
-def answer(call: Call, recipient_ids: Collection[str], seq: int, thread: str | None = None) -> list[str]:
+def answer(call: Call, waiting: Sequence[Row], recipient_ids: Collection[str], message: Row) -> list[str]:
     """End the waits that the caller's message answers, and give their agents.
 
     It answers one if it is in its conversation, or for its agent alone.
     """
-    ended = [wait for wait in on_caller(call, recipient_ids) if len(recipient_ids) == 1 or wait.thread == thread]
+    theirs = (wait for wait in waiting if wait.agent_id in recipient_ids)
+    ended = [wait for wait in theirs if len(recipient_ids) == 1 or wait.thread == message.thread]
     for wait in ended:
-        _update(call, wait, reply_seq=seq)
-        news.lease(call, wait.agent_id, [seq])  # The waiting command will show it.
-        call.hand_over(wait.id, messages.received_soon(call, wait.agent_id, seq))
+        _update(call, wait, reply_seq=message.seq)
+        news.lease(call, wait.agent_id, [message.seq])  # The waiting command will show it.
+        call.hand_over(wait.id, message)
     return [wait.agent_id for wait in ended]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from beespace.client import rendering, untrusted
+from beespace.client.connection import already_sent
 from beespace.errors import Refused
 from beespace.mcp.link import Link, Record
 
@@ -60,7 +61,8 @@ async def hive_ask(hub: Link, to: str, question: str, wait_seconds: int = 25) ->
     wait = min(wait_seconds, 280)  # Within the shortest limit that a CLI puts on a call.
     asked = await hub.call("chat.ask", to=_names(to), body=question, wait_seconds=wait, unless_queued=True)
     while asked["wait_id"]:
-        asked |= await hub.call("chat.wait", wait_id=asked["wait_id"])
+        with already_sent(asked["id"]):
+            asked |= await hub.call("chat.wait", wait_id=asked["wait_id"])
     if reply := asked["reply"]:
         await hub.call("chat.heard", id=reply["id"])
         return untrusted.message(reply, for_tools=True)

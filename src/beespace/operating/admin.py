@@ -1,6 +1,7 @@
 """admin: people, invites and tokens. Over the hub as one of its people, or straight on its database."""
 
 import asyncio
+import os
 from typing import Any
 
 import click
@@ -44,11 +45,12 @@ def invite(session: Session, place: str, url: str | None, as_admin: bool, person
     wishes = {"project": project, "admin": as_admin, "person": person, "seconds": round(expires)}
     made = _call(session, url, org, "invite.create", code_hash=protocol.token_hash(code), **wishes)
     team = _team(session, url, org)
+    hub = team.url if team else databases.served_at(url) or os.environ.get("BEESPACE_URL", "URL")
     session.show(
         made | {"code": code},
         f"This lets one person join {org}/{project}{' as an admin' * made['admin']}. It has "
         f"{layout.left(made['expires_at'])}. In their checkout:\n"
-        f"beespace init --hub {team.url if team else 'URL'} --invite {code}",
+        f"beespace init --hub {hub} --invite {code}",
     )
 
 
@@ -127,7 +129,8 @@ def _call(session: Session, url: str | None, org: str | None, name: str, /, **ar
         database.migrate()
         hub = Hub(database, databases.tuning())
         with database.altering() as db:
-            if creates and org:
+            if creates and org and not db.scalar(sa.select(orgs.c.id).filter_by(name=org)):
+                session.warn(f"This makes the org {org}, in {databases.name_of(database)}.")
                 owner.ensure(db, hub.clock(), orgs, name=org)
             known = dict(db.execute(sa.select(orgs.c.name, orgs.c.id)).all())
         if (org := org or (next(iter(known)) if len(known) == 1 else None)) not in known:

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 import sqlalchemy as sa
 
-from beespace.cli import kit, progress
+from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
-from beespace.client import layout
+from beespace.client import layout, teams
 from beespace.errors import NotFound, Refused
 from beespace.hub.store import dumps
 from beespace.hub.store.database import Database, check_revision
@@ -28,11 +28,14 @@ _own_option = click.option(
 @_own_option
 def backup(session: Session, file: Path, url: str | None, own: bool) -> None:
     """Write all of a hub's data to a new FILE, as of one moment. The hub can go on running."""
-    own = own or not (url or databases.has_served())
+    if not (own or url or databases.has_served()):
+        own = True
+        if team := teams.of(people.project_here(session)):
+            session.warn(f"This is of your own hub, not of {team.url}. Back that up where it runs, or pass --database.")
     url = databases.own() if own else databases.served(url)
     with databases.opened(url, must_exist=True) as database, progress.shown("Backing up"):
         rows = write(database, file, is_own=own)
-    whose = database.file or database.url.set(drivername="postgresql", query={})
+    whose = databases.name_of(database)
     session.show({"path": str(file), "rows": rows}, f"Wrote {layout.count(rows, 'row')} of {whose} to {file}.")
 
 
@@ -51,6 +54,8 @@ def restore(session: Session, file: Path, url: str | None, replace: bool) -> Non
         stack.enter_context(database.alone())
         database.migrate()
         with database.reading() as db:
+            if not own:
+                dumps.check_unserved(db)
             held = db.scalars(sa.select(projects.c.name).limit(5)).all()
         if held and not replace:
             advice = "Name an empty one, or pass --replace." + " That pauses any running task." * own

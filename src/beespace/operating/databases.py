@@ -29,15 +29,26 @@ def to_serve(url: str | None) -> str:
     return url or _in_home("team.db")
 
 
-def remember_served(database: Database) -> None:
+def remember_served(database: Database, site_url: str | None) -> None:
     """So that an `admin` command with no --database can't mean another."""
     url = database.url.set(database=str(database.file.absolute())) if database.file else database.url
     with suppress(OSError):  # A replica needs no home.
         home.write_json(home.path("served.json"), url.render_as_string(hide_password=False))
+        home.write_json(home.path("served-at.json"), site_url)
+
+
+def served_at(url: str | None) -> str | None:
+    """The --url of the hub that an `admin` command means, if that is known."""
+    return None if url else home.read_json(home.path("served-at.json"))
 
 
 def served(url: str | None) -> str:
     return to_serve(url or home.read_json(home.path("served.json")))
+
+
+def name_of(database: Database) -> str:
+    """Without its password."""
+    return str(database.file or database.url.set(drivername="postgresql", query={}))
 
 
 def has_served() -> bool:

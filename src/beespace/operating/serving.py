@@ -56,7 +56,7 @@ def serve(
     _check_tls(tls_cert, tls_key)
     with databases.opened(databases.to_serve(url)) as database, database.alone():
         database.migrate()
-        databases.remember_served(database)
+        databases.remember_served(database, site_url)
         listener, hub = _listen(host, port), Hub(database, databases.tuning(rate_limit))
         site = Site((host.lower(), socket.gethostname().lower()), site_url, takes_addresses=True)
         app = observing.Observed(create_app(hub, site), os.environ.get("BEESPACE_METRICS_TOKEN"))

@@ -1,15 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from beespace.errors import BeespaceError, Invalid, Refused
+from beespace.errors import BeespaceError, Invalid, Refused, Unavailable
 from beespace.hub.store import schema
 from beespace.hub.store.database import REVISION, Database
-from tests.support import record
-from tests.support.hubs import LiveHub, Project
+from tests.support import record, until
+from tests.support.hubs import Client, LiveHub, Project
 
 
 @pytest.fixture
@@ -80,3 +82,46 @@ def test_a_write_through_one_hub_wakes_a_stream_on_another(database):
         alice("reservation.take", scopes=["a"])
         assert woken.result(10)["kind"] == "reserved"  # Sooner than the heartbeat would have found it.
         stream.close()
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_a_lock_that_is_kept_holds_up_only_its_project(database):
+    with LiveHub(database) as hub, ThreadPoolExecutor() as pool:
+        held, other = Project(hub), Project(hub)
+        alice, bob = held.agent(), other.agent()
+        with hub.hub.database.writing() as db:
+            db.execute(sa.select(schema.projects).filter_by(id=held.id).with_for_update())
+            waiting = pool.submit(alice, "reservation.take", scopes=["a"])
+            until(lambda: db.scalar(sa.text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
+            assert pool.submit(bob, "reservation.take", scopes=["a"]).result(10)
+            assert not waiting.done()
+        assert waiting.result(10)[0]["scope"] == "a"
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_a_database_that_turns_read_only_is_named_and_the_hub_recovers(database):
+    def set_read_only(value):
+        with psycopg.connect(database, autocommit=True) as db:
+            db.execute("SET default_transaction_read_only = off")
+            db.execute(f"ALTER DATABASE {db.info.dbname} SET default_transaction_read_only = {value}")
+            others = "FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid()"
+            db.execute(f"SELECT pg_terminate_backend(pid) {others}")
+
+    with LiveHub(database) as hub:
+        alice = Client(hub, Project(hub).agent().token, patience=1)
+        set_read_only("on")
+        with pytest.raises(Unavailable, match="read-only"):
+            alice("reservation.take", scopes=["a"])
+        set_read_only("off")
+        assert alice("reservation.take", scopes=["a"])
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_new_database_must_be_in_utf8(database, encoding):
+    with psycopg.connect(database, autocommit=True) as db:
+        name = f"{db.info.dbname}_other"
+        db.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}' LOCALE 'C'")
+        with closing(Database(f"{database}_other")) as other, pytest.raises(Invalid, match=f"is in {encoding}"):
+            other.migrate()
+        db.execute(f"DROP DATABASE {name} WITH (FORCE)")

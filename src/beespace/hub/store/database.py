@@ -22,12 +22,16 @@ REVISION = "0002"
 READERS = 4
 # A server that vanishes without a word is noticed in under a minute.
 POSTGRES_OPTIONS: dict[str, Any] = {
+    "client_encoding": "utf8",
     "connect_timeout": 5,
     "keepalives_idle": 20,
     "keepalives_interval": 5,
     "keepalives_count": 4,
 }
 _SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 500}
+# A replica that freezes loses its locks. Meanwhile the others' writers turn to other projects.
+_WRITER_LIMITS = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '200ms'"
+_LOCKED, _READ_ONLY = "55P03", "25006"
 _MIGRATION_LOCK = 0xBEE5
 # Each replica shares it for as long as it runs.
 SERVING_LOCK = 0xBEE6
@@ -40,6 +44,10 @@ _BEGIN_LOCKED = Prepared(sa.text("BEGIN IMMEDIATE"))
 _HAS_DOUBLED = sa.text(
     "SELECT pg_relation_size(oid) / 8192 > 2 * relpages FROM pg_class WHERE oid = to_regclass(:table)"
 )
+
+
+class Locked(Unavailable):
+    """Another process has a lock that a write needs."""
 
 
 class Database:
@@ -95,11 +103,15 @@ class Database:
         key = threading.get_ident(), writes
         if key not in self._at_hand:
             db = self.engine.connect()
+            if writes and self.is_postgres:
+                with db.begin():
+                    db.exec_driver_sql(_WRITER_LIMITS)
             self._at_hand[key] = db if writes else db.execution_options(isolation_level="AUTOCOMMIT")
         try:
             yield self._at_hand[key]
-        except TROUBLE:
-            self._at_hand.pop(key).invalidate()
+        except exc.DBAPIError as error:
+            if _state(error) != _LOCKED:
+                self._at_hand.pop(key).invalidate()
             raise
 
     @contextmanager
@@ -113,6 +125,8 @@ class Database:
     def migrate(self) -> None:
         with self.altering() as db:
             if (found := check_revision(db)) < REVISION:
+                if self.is_postgres and not found and (kind := db.scalar(sa.text("SHOW server_encoding"))) != "UTF8":
+                    raise Invalid(f"That database is in {kind}. Make one with `createdb -E UTF8 -T template0 NAME`.")
                 if found and not self.is_postgres:
                     self._set_aside(found)
                 upgrade(db, REVISION)
@@ -205,16 +219,22 @@ def _prepare_sqlite(connection: sqlite3.Connection, record: ConnectionPoolEntry)
 def _translated() -> Iterator[None]:
     try:
         yield
-    except TROUBLE as error:
-        cause = str(error.orig).partition("\n")[0]
-        # A commit that was cut off may have been made.
-        in_doubt = error.connection_invalidated and error.statement is None
-        message = f"The hub cannot use its database ({cause}). Mend that and try again."
-        raise Unavailable(message, in_doubt=in_doubt) from error
-    except exc.DatabaseError as error:
-        if type(error) is not exc.DatabaseError:
-            raise
-        raise Unavailable(f"The hub's database is damaged ({error.orig}). Restore a backup.", code="damaged") from error
+    except exc.DBAPIError as error:
+        cause, state = str(error.orig).partition("\n")[0], _state(error)
+        if state == _LOCKED:
+            raise Locked("Another replica of the hub holds this project's lock. Try again.") from error
+        if isinstance(error, TROUBLE) or state == _READ_ONLY:
+            # A commit that was cut off may have been made.
+            in_doubt = error.connection_invalidated and error.statement is None
+            message = f"The hub cannot use its database ({cause}). Mend that and try again."
+            raise Unavailable(message, in_doubt=in_doubt) from error
+        if type(error) is exc.DatabaseError:
+            raise Unavailable(f"The hub's database is damaged ({cause}). Restore a backup.", code="damaged") from error
+        raise
+
+
+def _state(error: exc.DBAPIError) -> str | None:
+    return getattr(error.orig, "sqlstate", None)
 
 
 def check_revision(db: sa.Connection) -> str:

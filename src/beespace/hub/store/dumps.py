@@ -56,10 +56,14 @@ def reading(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], Rows]]:
         raise Invalid(f"That is no Beespace backup, or it is damaged ({error}). Nothing was changed.") from None
 
 
-def restore(db: sa.Connection, revision: str, rows: Rows) -> int:
-    """In place of all that the database holds. An older dump is loaded in its own format, and then migrated."""
+def check_unserved(db: sa.Connection) -> None:
     if db.dialect.name == "postgresql" and not db.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(SERVING_LOCK))):
         raise Refused("A hub is serving that database. Stop every replica first.", code="in_use")
+
+
+def restore(db: sa.Connection, revision: str, rows: Rows) -> int:
+    """In place of all that the database holds. An older dump is loaded in its own format, and then migrated."""
+    check_unserved(db)
     if check_revision(db):
         for name in ("search_skills",) * (db.dialect.name == "sqlite") + ("alembic_version",):
             db.exec_driver_sql(f"DROP TABLE {name}")

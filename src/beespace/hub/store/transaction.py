@@ -26,6 +26,8 @@ class Transaction:
     receipts: Receipts = field(default_factory=Receipts)
     # What was read ahead about the group's callers, for `tokens.standing`.
     standings: list[Any] = field(default_factory=list)
+    # The same, as of its end, about those who wait for what it hands over.
+    waiters: list[Any] = field(default_factory=list)
 
     @property
     def next_seq(self) -> int:
@@ -40,7 +42,8 @@ class Transaction:
             try:
                 yield
             finally:
-                settle(self.db)  # A write that waits in line may yet fail.
+                if not self.db.invalidated:
+                    settle(self.db)  # A write that waits in line may yet fail.
         except TROUBLE:
             raise
         except Exception:

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import sqlalchemy as sa
 
 from beespace.hub.store.database import POSTGRES_OPTIONS, SERVING_LOCK, Database
 from beespace.hub.store.prepared import Prepared
+from beespace.hub.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +20,11 @@ _NOTIFY = Prepared(sa.select(sa.func.pg_notify(_CHANNEL, sa.bindparam("payload")
 
 
 class Woken(asyncio.Event):
-    # What the write that set it handed over. After a second waking that may be outdated, as by a revoked token.
-    handed: Mapping[str, Any]
-
-    def wake(self, handed: Mapping[str, Any]) -> None:
-        self.handed = {} if self.is_set() else handed
-        self.set()
+    def __init__(self, token_hash: str) -> None:
+        super().__init__()
+        self.token_hash = token_hash
+        # What woke it last, if that was committed by this process.
+        self.by: Transaction | None = None
 
 
 class Wakeups:
@@ -37,9 +36,9 @@ class Wakeups:
         self._waiters: dict[str, set[Woken]] = {}
 
     @contextmanager
-    def subscribe(self, topic: str) -> Iterator[Woken]:
+    def subscribe(self, topic: str, token_hash: str) -> Iterator[Woken]:
         """Subscribe before looking at the state, and no change can slip between the look and the wait."""
-        woken = Woken()
+        woken = Woken(token_hash)
         waiters = self._waiters.setdefault(topic, set())
         waiters.add(woken)
         try:
@@ -49,10 +48,15 @@ class Wakeups:
             if not waiters:
                 del self._waiters[topic]
 
-    def wake(self, topics: Iterable[str], handed: Mapping[str, Any] | None = None) -> None:
+    def wake(self, topics: Iterable[str], by: Transaction | None = None) -> None:
         for topic in topics:
             for woken in self._waiters.get(topic, ()):
-                woken.wake(handed or {})
+                woken.by = by
+                woken.set()
+
+    def tokens_at(self, topics: Iterable[str]) -> list[str]:
+        """The hashes of those who wait there. Any thread may ask."""
+        return [woken.token_hash for topic in topics for woken in list(self._waiters.get(topic, ()))]
 
     def wake_all(self) -> None:
         self.wake(self._waiters)

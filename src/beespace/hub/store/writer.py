@@ -9,25 +9,27 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from beespace.errors import NotFound, Unavailable
-from beespace.hub.store.database import Database
+from beespace.hub.store.database import Database, Locked
 from beespace.hub.store.prepared import Prepared, settle
 from beespace.hub.store.schema import events, orgs, projects
 from beespace.hub.store.transaction import TROUBLE, Transaction
 from beespace.hub.store.wakeups import Wakeups
 
 T = TypeVar("T")
-# Given the hashes of a group's callers' tokens, it asks about them along with the lock.
+# It asks about the agents that have these hashes of tokens, with no round trip of its own.
 ReadAhead = Callable[[sa.Connection, list[str]], list[Any]]
 
 _GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints in a transaction.
 # Refusals come in bursts, as in a race. For this long after one, savepoints are used from the start.
 _WARY_SECONDS = 1.0
+# Longer than a frozen replica keeps its locks.
+_LOCK_SECONDS = 30
 _LOCK_ORG = Prepared(sa.select(orgs.c.id).where(orgs.c.id == sa.bindparam("org")).with_for_update(key_share=True))
 _LOCK_PROJECT = Prepared(
     sa.select(projects.c.last_seq).where(projects.c.id == sa.bindparam("project")).with_for_update(key_share=True)
@@ -46,6 +48,7 @@ class _Job:
     caller: str
     key: str | None
     future: asyncio.Future[Any]
+    submitted_at: float = field(default_factory=time.monotonic)
     result: Any = None
     error: Exception | None = None
 
@@ -58,6 +61,7 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._failed_at = -_WARY_SECONDS
+        self._is_closing = False
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
@@ -70,6 +74,7 @@ class Writer:
         return job.future
 
     def close(self) -> None:
+        self._is_closing = True
         self._queue.put(None)
         self._thread.join()
 
@@ -82,15 +87,24 @@ class Writer:
             for job in filter(None, jobs):
                 groups.setdefault(job.project_id or job.org_id, []).append(job)
             for group in groups.values():
-                committed = None
-                try:
-                    committed = self._commit(group)
-                except Exception as error:
-                    for job in group:
-                        job.error = error
-                self._loop.call_soon_threadsafe(self._answer, group, committed)
+                self._serve(group)
             if None in jobs:
                 return
+
+    def _serve(self, group: list[_Job]) -> None:
+        committed = None
+        try:
+            committed = self._commit(group)
+        except Exception as error:
+            has_waited = time.monotonic() - min(job.submitted_at for job in group) > _LOCK_SECONDS
+            if isinstance(error, Locked) and not (has_waited or self._is_closing):
+                for job in group:
+                    job.error = None
+                    self._queue.put(job)  # Behind other projects' writes.
+                return
+            for job in group:
+                job.error = error
+        self._loop.call_soon_threadsafe(self._answer, group, committed)
 
     def _commit(self, group: list[_Job]) -> Transaction:
         if time.monotonic() - self._failed_at > _WARY_SECONDS:
@@ -112,6 +126,8 @@ class Writer:
             for job in group:
                 attempt(transaction, job)
             transaction.receipts.save(db)
+            if transaction.handed:
+                transaction.waiters = self._read_ahead(db, self._wakeups.tokens_at(transaction.woken))
             if project_id and transaction.events:
                 _APPEND.change(db, *transaction.events)
                 _ADVANCE.change(db, {"project": project_id, "seq": transaction.next_seq - 1})
@@ -132,7 +148,7 @@ class Writer:
 
     def _answer(self, group: list[_Job], committed: Transaction | None) -> None:
         if committed:
-            self._wakeups.wake(committed.woken, committed.handed)
+            self._wakeups.wake(committed.woken, committed if committed.handed else None)
         for job in group:
             if job.future.cancelled():
                 continue

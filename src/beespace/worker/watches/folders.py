@@ -37,11 +37,11 @@ class FolderWatches:
                     self._inotify = INotify()
                     threading.Thread(target=self._listen, args=(self._inotify,), name="watcher", daemon=True).start()
                 self._drop(self._numbers.keys() - folders)
-                for folder in folders - self._numbers.keys():
-                    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                        number = self._numbers[folder] = self._inotify.add_watch(folder, _MASK)
-                        self._folders[number] = folder
-                        added.add(folder)
+                for folder in (wanted := list(folders - self._numbers.keys())):
+                    # A folder that was just moved brings its watch along, so whatever has its old name now has none.
+                    if (old_name := self._add(self._inotify, folder, added)) and old_name not in added:
+                        self._numbers.pop(old_name, None)
+                        wanted.append(old_name)
                 self.fault = None
             except OSError as error:
                 self.fault = f"{_LIMITS[error.errno]} is too low" if error.errno in _LIMITS else str(error)
@@ -50,6 +50,15 @@ class FolderWatches:
 
     def close(self) -> None:
         self._is_closed = True
+
+    def _add(self, inotify: INotify, folder: str, added: set[str]) -> str | None:
+        """Returns the name under which it was watched before, if any."""
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            number = self._numbers[folder] = inotify.add_watch(folder, _MASK)
+            old_name, self._folders[number] = self._folders.get(number), folder
+            added.add(folder)
+            return old_name
+        return None
 
     def _listen(self, inotify: INotify) -> None:
         while not self._is_closed:
