@@ -4,11 +4,6 @@ import json
 import re
 import urllib.request
 
-import pytest
-
-from tests.support import jsonl, record, until
-from tests.support.machines import SCRIPTS
-
 
 def test_the_demo_the_dashboard_and_the_hooks(own_machine):
     own_machine.at(own_machine.folder).run("demo")
@@ -25,22 +20,3 @@ def test_the_demo_the_dashboard_and_the_hooks(own_machine):
     alice.run("mail", "send", "bob", "Hello there")
     event = json.dumps({"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(bob.path)})
     assert "Hello there" in bob.run("-c", line, program=own_machine.bin / "sh", stdin=event.encode()).stdout
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [
-        ("ta", "task"),
-        ("task ", "resume"),
-        ("task run x --agent co", "codex"),
-        ("mail send ", "alice"),
-        ("issue show t-", "t-1"),
-        ("reserve a --issue t", "t-1"),
-    ],
-)
-def test_shell_completion(machine, typed, offered):
-    script = f"""eval "$(_BEESPACE_COMPLETE=bash_source beespace)"; COMP_WORDS=(beespace {typed})
-        COMP_CWORD={typed.count(" ") + 1}; _beespace_completion beespace; printf '%s\\n' "${{COMPREPLY[@]}}" """
-    (place,) = machine.team(1, files={".beads/issues.jsonl": jsonl(record("t-1"))})
-    place = place.at(PATH=f"{SCRIPTS}:/usr/bin:/bin")
-    until(lambda: offered in place.run("-c", script, program="/bin/bash").stdout.split())

@@ -242,3 +242,25 @@ def test_a_refusal_counts_only_for_the_context_that_saw_it(alice, bob):
     assert "obstacles" in hook(bob, "edit", paths=["a.py"], from_subagent=True)
     assert "obstacles" in hook(bob, "edit", paths=["a.py"])
     assert "obstacles" in hook(bob, "edit", "next", paths=["a.py"])
+
+
+def test_an_end_that_is_reported_again_is_no_sign_of_life(project, alice):
+    for moment in ("start", "prompt", "end", "end", "end"):
+        hook(alice, moment)
+    assert state(project, "alice") == "gone"
+
+
+def test_a_reply_that_a_person_has_read_wakes_nobody(project, alice, bob):
+    hook(alice, "stop", can_wake=True)
+    asked = alice.as_onlooker()("chat.ask", to=["bob"], body="?")
+    bob.news()
+    bob("chat.say", to=["alice"], body="Yes")
+    alice.as_onlooker()("chat.heard", id=alice.as_onlooker()("chat.wait", wait_id=asked["wait_id"])["reply"]["id"])
+    assert project.machine("session.to_wake") == []
+
+
+def test_the_failure_of_its_own_landing_wakes_an_agent(project, alice):
+    landing = alice("landing.request", branch="work")
+    hook(alice, "stop", can_wake=True)
+    project.machine("landing.finish", id=landing["id"], was="new", state="failed", reason="The check failed.")
+    assert len(project.machine("session.to_wake")) == 1

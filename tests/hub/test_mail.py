@@ -126,3 +126,10 @@ def test_bad_bodies(alice, bob, body, why):
 def test_bad_ids(alice, message_id):
     with pytest.raises(Invalid, match="m42"):
         alice("mail.ack", ids=[message_id])
+
+
+def test_a_person_sees_how_far_their_own_mail_has_got(project, alice, bob):
+    alice("mail.send", to=["bob"], body="An agent's")
+    bob("mail.ack", ids=[project.person("mail.send", to=["all"], body="Freeze main", requires_ack=True)["id"]])
+    (sent,) = project.person("mail.sent")
+    assert [(each["alias"], each["state"]) for each in sent["recipients"]] == [("alice", "queued"), ("bob", "acked")]

@@ -234,3 +234,14 @@ def test_a_restart_or_an_unfinished_merge_is_no_news(own_machine):
     subprocess.run(["git", "merge", "main"], cwd=bob.path, env=bob.environment, capture_output=True)
     assert "unfinished" in bob.json("conflicts")["unknown"][0]["reason"]
     assert "Your conflict with main is gone." not in notices(bob)
+
+
+def test_a_change_that_the_base_has_made_too_is_no_longer_held(team):
+    alice, bob = team
+    bob.write("new.txt", "landed")
+    bob.write("other.txt", "still in hand")
+    alice.write("new.txt", "landed")
+    alice.git("add", ".")
+    alice.git("commit", "-qm", "As a task's uncommitted work lands")
+    assert pairs(alice) == []
+    assert [(item["alias"], item["scope"]) for item in alice.json("reservations")] == [("bob", "other.txt")]

@@ -53,7 +53,7 @@ class Claude(Vendor):
             "asyncRewake": True,
             "timeout": 86400,
             "rewakeMessage": "A message has come.",
-            "rewakeSummary": "Beespace: someone is waiting for this agent",
+            "rewakeSummary": "Beespace: a message has come for this agent",
         }
         settings = [
             *self.hook_settings(launcher),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -84,22 +85,40 @@ class Codex(Vendor):
         else:
             yield Finding("codex trust", "Codex skips our hooks until they are trusted", "Run `beespace setup codex`.")
 
+    def process(self, root: Path) -> str | None:
+        import psutil
+
+        from beespace import processes
+
+        # Hooks are run by a shared server, which keeps a session for a minute after its terminal closed.
+        runner = super().process(root)
+        with suppress(psutil.Error):
+            is_shared = runner and "app-server" in psutil.Process(processes.pid_of(runner)).cmdline()
+            if is_shared and len(terminals := list(_terminals(root))) == 1:
+                return processes.name(terminals[0].pid)
+        return runner
+
     def wake(self, root: Path, session_id: str) -> None:
         import subprocess
 
-        import psutil
+        # With no terminal left, the shared server would run the turn unwatched.
+        if process := next(_terminals(root), None):
+            theirs = {name: value for name, value in process.environ().items() if name == "CODEX_HOME"}
+            # It arrives as the user's own words, so it never holds a peer's.
+            command = [process.exe(), "queue", f"--thread={session_id}", "--message", NUDGE]
+            quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            subprocess.run(command, cwd=root, env=os.environ | theirs, timeout=30, check=True, **quiet)
 
-        # A shared server keeps a session for a minute after its terminal closed, and would run the turn unwatched.
-        for process in psutil.process_iter(["name", "cmdline", "cwd", "exe", "terminal"]):
-            facts = process.info
-            is_here = facts["name"] == "codex" and facts["cwd"] and Path(facts["cwd"]).is_relative_to(root)
-            if is_here and facts["terminal"] and not {"app-server", "exec"} & set(facts["cmdline"] or []):
-                theirs = {name: value for name, value in process.environ().items() if name == "CODEX_HOME"}
-                # It arrives as the user's own words, so it never holds a peer's.
-                command = [facts["exe"], "queue", f"--thread={session_id}", "--message", NUDGE]
-                quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-                subprocess.run(command, cwd=root, env=os.environ | theirs, timeout=30, check=True, **quiet)
-                return
+
+def _terminals(root: Path) -> Iterator[Any]:
+    """The processes in which a person has Codex open in this workspace."""
+    import psutil
+
+    for process in (each for each in psutil.process_iter(["name"]) if each.info["name"] == "codex"):
+        with suppress(psutil.Error):
+            is_here = Path(process.cwd()).is_relative_to(root)
+            if is_here and process.terminal() and not {"app-server", "exec"} & set(process.cmdline()):
+                yield process
 
 
 def _user_config() -> Path:

@@ -59,9 +59,7 @@ def _handle(vendor: Vendor, agent: Agent, event: Event) -> None:
         report["edit_digest"] = hashlib.sha256(json.dumps(event["tool_input"]).encode()).hexdigest()
     opens = report["moment"] in ("start", "prompt")
     if opens:
-        from beespace import processes
-
-        report["process"] = processes.running_this_hook()
+        report["process"] = vendor.process(agent.root)
         home.touch(fired := fired_file(agent, vendor.name))
         fired.write_bytes(os.fsencode(event.get("transcript_path") or ""))
     if not background.find():

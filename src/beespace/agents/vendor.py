@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 NAMES = ("claude", "codex", "gemini")
-NUDGE = "Beespace: someone is waiting for you. Their message follows; if it does not, call hive_inbox."
+NUDGE = "Beespace: a message has come for you. It follows; if it does not, call hive_inbox."
 
 Event = dict[str, Any]
 
@@ -68,6 +68,12 @@ class Vendor(ABC):
     def trust(self, root: Path, main: Path) -> Iterator[tuple[Path, list[Addition]]]:
         """What to put in the user's global settings. Each step is applied before the next is asked for."""
         return iter(())
+
+    def process(self, root: Path) -> str | None:
+        """The one that a session lives and ends with. Call this from its hook."""
+        from beespace import processes
+
+        return processes.running_this_hook()
 
     def wake(self, root: Path, session_id: str) -> None:
         """Start a turn in an idle session, for a CLI that is woken from outside."""

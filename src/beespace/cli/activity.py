@@ -18,7 +18,7 @@ from beespace.client import layout, rendering
 def activity(session: Session, **filters: Any) -> None:
     """Show what happened lately, oldest first."""
     session.catch_up()
-    events = session.call("activity.list", **filters)
+    events = session.call("activity.list", **filters, without=[] if session.as_json else ["notice_sent"])
     session.show(events, lambda: layout.table(map(event_row, events)), "Nothing yet.", quoting="activity")
 
 

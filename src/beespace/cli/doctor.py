@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from beespace.agents.vendor import Finding, Vendor
 from beespace.beads import database
 from beespace.beads.program import Bd
 from beespace.checks.bench import Bench
-from beespace.cli import kit
+from beespace.cli import kit, progress
 from beespace.cli.session import Session
 from beespace.client import background, git, layout, preparing, project_file, teams
 from beespace.client.credentials import Agent
@@ -26,18 +27,8 @@ from beespace.pods import walls
 @kit.command()
 def doctor(session: Session) -> None:
     """Check the hub, git, the tracker, each agent CLI's hooks, and MCP. Exit 1 if any is broken."""
-    findings = [*_guarded("git", _git), *_guarded("hub", _hub)]
-    findings += _guarded("workspace", lambda: _workspace(session))
-    if not any(finding.fix for finding in findings):
-        agent = session.agent
-        findings += [
-            *_guarded("issues", lambda: _tracker(session)),
-            *_guarded(project_file.NAME, lambda: _project_file(agent)),
-        ]
-        for vendor in configuring.installed():
-            findings += _guarded(vendor.name, lambda: _cli(vendor, agent))  # noqa: B023
-        findings += _guarded("mcp", lambda: _mcp(agent))
-        findings += [*_guarded("pods", _pods), *_guarded("check", lambda: _check(agent))]
+    with progress.shown("Checking"):
+        findings = _examine(session)
 
     def verdict(finding: Finding) -> str:
         return "ok" if not finding.fix else "FAIL" if finding.is_fault else "note"
@@ -48,6 +39,19 @@ def doctor(session: Session) -> None:
     session.show({"ok": is_sound, "checks": checks}, lambda: layout.table(rows))
     if not is_sound:
         raise click.exceptions.Exit(1)
+
+
+def _examine(session: Session) -> list[Finding]:
+    findings = [*_guarded("git", _git), *_guarded("hub", _hub), *_guarded("workspace", lambda: _workspace(session))]
+    if any(finding.fix for finding in findings):
+        return findings
+    agent = session.agent
+    findings += _guarded("issues", lambda: _tracker(session))
+    findings += _guarded(project_file.NAME, lambda: _project_file(agent))
+    for vendor in configuring.installed():
+        findings += _guarded(vendor.name, partial(_cli, vendor, agent))
+    findings += _guarded("mcp", lambda: _mcp(agent))
+    return [*findings, *_guarded("pods", _pods), *_guarded("check", lambda: _check(agent))]
 
 
 def _guarded(link: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:

@@ -1,13 +1,12 @@
 """land, and the queue's commands."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
-from beespace.client import credentials, git, layout, untrusted, workspace
+from beespace.client import credentials, git, layout, rendering, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, Refused
 from beespace.protocol import OPEN_LANDINGS
@@ -46,8 +45,8 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
     landing = await_verdict(session, hub, landing, OPEN_LANDINGS if wait else OPEN_LANDINGS[:1])
     is_done = landing["landed"] or (landing["state"] in OPEN_LANDINGS and not wait)
     code = "awaiting_approval" if landing["state"] in OPEN_LANDINGS else "not_landed"
-    failure = {} if is_done else BeespaceError(_summary(landing), code=code).as_json()
-    session.show(landing | failure, lambda: lines(landing))
+    failure = {} if is_done else BeespaceError(rendering.landing(landing), code=code).as_json()
+    session.show(landing | failure, lambda: rendering.verdict(landing))
     if landing["message_id"] and not is_person:
         session.call("news.confirm", ids=[landing["message_id"]])
     if not is_done:
@@ -65,7 +64,7 @@ def await_verdict(
             if not (session.is_interactive and click.confirm("Approve it?", err=True)):
                 break
             hub.call("landing.approve", id=landing["id"])
-        with progress.shown(_summary(landing).rstrip(".")):
+        with progress.shown(rendering.landing(landing).rstrip(".")):
             landing = hub.call("landing.show", id=landing["id"], unless=landing["state"])
     return landing
 
@@ -85,7 +84,12 @@ def list_landings(session: Session, project: str | None, everything: bool) -> No
         (f["id"], f["state"].replace("_", " "), f["alias"], f["branch"], layout.ago(f["created_at"]), f["reason"])
         for f in found
     ]
-    session.show(found, lambda: layout.table(rows), "Nothing is waiting to land.", quoting="landings")
+    empty = (
+        "There has been no landing."
+        if everything
+        else "Nothing is waiting to land. --all shows how the last ones ended."
+    )
+    session.show(found, lambda: layout.table(rows), empty, quoting="landings")
 
 
 @landings.command()
@@ -95,15 +99,20 @@ def show(session: Session, landing_id: str, project: str | None) -> None:
     hub = _member(session, project)
     found = hub.call("landing.show", id=landing_id)
     diff = "" if credentials.is_beneath_agent_cli() else hub.call("landing.diff", id=landing_id)
-    session.show(found | {"diff": diff}, lambda: [*lines(found), diff])
+    session.show(found | {"diff": diff}, lambda: [*rendering.verdict(found), diff])
 
 
 @landings.command()
 @_one
 def approve(session: Session, landing_id: str, project: str | None) -> None:
-    """Let it land if it passes the check. Only a person can."""
-    found = people.as_person(session, project, "approve a landing").call("landing.approve", id=landing_id)
-    session.show(found, _summary(found))
+    """Let it land if it passes the check. At a terminal it waits for the verdict. Only a person can."""
+    hub = people.as_person(session, project, "approve a landing")
+    found = hub.call("landing.approve", id=landing_id)
+    if session.is_interactive:
+        found = await_verdict(session, hub, found)
+    session.show(found, lambda: rendering.verdict(found))
+    if found["state"] in ("failed", "cancelled"):
+        raise click.exceptions.Exit(1)
 
 
 @landings.command()
@@ -112,29 +121,8 @@ def approve(session: Session, landing_id: str, project: str | None) -> None:
 def cancel(session: Session, landing_id: str, project: str | None, reason: str | None) -> None:
     """Take it out of the queue. Its author is told the REASON."""
     found = _member(session, project).call("landing.cancel", id=landing_id, reason=reason)
-    session.show(found, _summary(found))
+    session.show(found, rendering.landing(found))
 
 
 def _member(session: Session, project: str | None) -> Connection:
     return session.hub if credentials.is_beneath_agent_cli() else people.as_person(session, project, "see the queue")
-
-
-def _summary(landing: Landing) -> str:
-    what = {
-        "awaiting_approval": "waits",
-        "new": "is queued",
-        "queued": "is queued",
-        "landing": "is being merged and checked",
-        "landed": "landed",
-    }.get(landing["state"], "did not land")
-    advice: str = (
-        f" The verdict will come as a message. A person can run: beespace landings approve {landing['id']}"
-        * (landing["state"] == "awaiting_approval")
-    )
-    return f"{landing['branch']} {what} ({landing['id']}). {landing['reason'] or ''}".strip() + advice
-
-
-def lines(landing: Landing) -> Iterator[str]:
-    yield _summary(landing)
-    if landing["output"] and not landing["landed"]:
-        yield untrusted.quote("the check's output", landing["output"])

@@ -87,9 +87,11 @@ def thread(session: Session, **wanted: Any) -> None:
 @mail.command()
 @click.argument("id", required=False)
 @limit_option
-def sent(session: Session, **wanted: Any) -> None:
+@click.option("--as-person", is_flag=True, help="What you sent in your own name. Only a person can.")
+def sent(session: Session, as_person: bool, **wanted: Any) -> None:
     """Show what you sent, and how far each recipient has got."""
-    found = session.call("mail.sent", **wanted)
+    hub = people.as_person(session, None, "read their own mail") if as_person else session.hub
+    found = hub.call("mail.sent", **wanted)
 
     def rows() -> Iterator[tuple[str, ...]]:
         for item in found:
@@ -97,7 +99,12 @@ def sent(session: Session, **wanted: Any) -> None:
             states = ", ".join(f"{receipt['alias']}: {receipt['state']}" for receipt in item["recipients"])
             yield message["id"], layout.ago(message["created_at"]), states, (message["subject"] or message["body"])[:60]
 
-    session.show(found, lambda: layout.table(rows()), "Nothing was sent.")
+    empty = (
+        "You sent no such mail."
+        if as_person
+        else f"{session.agent.alias} sent no such mail. For a person's, add --as-person."
+    )
+    session.show(found, lambda: layout.table(rows()), empty)
 
 
 def show_messages(session: Session, found: list[dict[str, Any]], empty: str = "", *, is_cut: bool = False) -> None:

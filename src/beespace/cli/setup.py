@@ -104,8 +104,8 @@ def uninstall(session: Session, everywhere: bool) -> None:
         if outcome.problem:
             session.warn(f"Take Beespace out of {outcome.path} by hand. {outcome.problem}")
     lines = [
-        *(f"Restored {file}" for file in restored),
-        f"Retired {', '.join(retired) or 'nobody'}.",
+        *(f"{'Restored' if os.path.exists(file) else 'Removed'} {file}" for file in sorted(restored)),
+        f"Retired {', '.join(retired)}." if retired else "No agent was left to retire.",
         *{f"Issues, messages and shared snapshots stay at {t.url}." for a in leaving if (t := teams.of(a.project_id))},
         f"Snapshots, and your own hub's issues and messages, are in {home.folder()}. Delete it to be rid of them.",
     ]

@@ -12,7 +12,7 @@ import click
 
 from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
-from beespace.cli.workspaces import retire_with
+from beespace.cli.workspaces import freed_by, retire_with
 from beespace.client import credentials, git, layout, paths, workspace
 from beespace.conflicts import peers
 from beespace.errors import BeespaceError, Invalid, NotFound, Refused, Unavailable
@@ -136,7 +136,7 @@ def remove_worktree(session: Session, alias: str) -> None:
     )
     session.show(
         retired | {"path": agent.path, "snapshot": saved and saved.id},
-        f"Removed {agent.path}. To get its work back: {command}",
+        f"Removed {agent.path}.{freed_by(retired)} To get its work back: {command}",
     )
 
 

@@ -9,7 +9,7 @@ from beespace.agents import vendor as vendors
 from beespace.cli import inputs, kit, landing, people, progress
 from beespace.cli.session import Session
 from beespace.cli.workspaces import forget_retired
-from beespace.client import credentials, git, layout, teams, untrusted, workspace
+from beespace.client import credentials, git, layout, rendering, teams, untrusted, workspace
 from beespace.client.connection import Connection
 from beespace.errors import BeespaceError, NotFound, Refused
 from beespace.tasks import brief, clones, publishing, quarters, runner, shell, tickets
@@ -30,9 +30,7 @@ def task() -> None:
 def list_tasks(session: Session, project: str | None) -> None:
     """List the project's tasks."""
     found = people.as_machine(session, project).call("task.list")
-    rows = [
-        (t["id"], _state(t), t["agent"], layout.ago(t["created_at"]), t["issue_id"], runner.title(t)) for t in found
-    ]
+    rows = [(t["id"], _state(t), t["agent"], layout.ago(t["created_at"]), t["issue_id"], _title(t)) for t in found]
     session.show(found, lambda: layout.table(rows), "There is no task. Start one with `beespace task run PROMPT`.")
 
 
@@ -40,16 +38,18 @@ def list_tasks(session: Session, project: str | None) -> None:
 @_one
 def show(session: Session, task_id: str, project: str | None) -> None:
     """Show a task's state, and its agent's last words."""
-    found = people.as_machine(session, project).call("task.show", id=task_id)
+    hub = people.as_machine(session, project)
+    found = hub.call("task.show", id=task_id)
 
     def lines() -> Iterator[str]:
+        last = hub.call("landing.list", alias=found["branch"], limit=1)
         yield _summary(found)
         stages = [f"[{s['name']}]" if at == found["stage"] else s["name"] for at, s in enumerate(found["stages"])]
         facts = {
             "agent": found["agent"] + {True: ", in a pod", False: ", with no pod", None: ""}[found["in_pod"]],
             "fallback": ", ".join(found["fallback"]),
             "issue": found["issue_id"],
-            "lands": "when it is done" * found["lands"],
+            "landing": rendering.landing(last[0]) if last else "when it is done" * found["lands"],
             "stages": found["pipeline"] and " → ".join(stages),
             "prompt": found["prompt"][:300],
         }
@@ -212,7 +212,7 @@ def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, aft
         queued = hub.call("landing.list", alias=task["branch"], limit=1)
         verdict = landing.await_verdict(session, hub, queued[0]) if queued else None
         task |= {"landed": bool(verdict and verdict["landed"])}
-        text += "\n" + ("\n".join(landing.lines(verdict)) if verdict else "Nothing was queued for landing.")
+        text += "\n" + ("\n".join(rendering.verdict(verdict)) if verdict else "Nothing was queued for landing.")
         state = "done" if task["landed"] else "not_landed"
     if state == "done":
         return session.show(task, text)
@@ -250,6 +250,10 @@ def _save(session: Session, task: Record) -> str | None:
     for warning in published.warnings:
         session.warn(warning)
     return " ".join(f"{path}: {why}." for path, why in published.snapshot.omitted.items()) or None
+
+
+def _title(task: Record) -> str | None:
+    return None if runner.title(task) == task["issue_id"] else runner.title(task)
 
 
 def _state(task: Record) -> str:

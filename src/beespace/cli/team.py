@@ -56,6 +56,7 @@ def status(session: Session) -> None:
             )
             for claim in found["claims"]
         ]
+        approvals = session.call("landing.list", states=["awaiting_approval"])
         sections = {
             "Team": _member_rows(session, found["team"]),
             "Claims": claims,
@@ -63,6 +64,7 @@ def status(session: Session) -> None:
             "Escalations": [
                 (e["id"], e["alias"], layout.left(e["expires_at"]), e["subject"]) for e in found["escalations"]
             ],
+            "Waiting for approval to land": [(a["id"], a["alias"], a["branch"]) for a in approvals],
         }
         for heading, rows in sections.items():
             if rows:

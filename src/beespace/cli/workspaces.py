@@ -16,6 +16,7 @@ from beespace.client import credentials, enrolment, git, joining, project_file, 
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.errors import BeespaceError, Refused
+from beespace.protocol import OPEN_LANDINGS
 
 _naming = kit.options(
     click.option("--alias", help="The agent's name. Default: the next free of alice, bob, charlie…"),
@@ -95,12 +96,20 @@ def retire(session: Session, alias: str) -> None:
     is_own = session.has_agent and alias.lower() == session.agent.alias.lower()
     hub = session.agent.connect() if is_own else people.as_person(session, None, "retire another agent")
     retired = retire_with(session, hub, alias)
-    freed = ", ".join([*retired["claims"], *retired["reservations"]])
-    session.show(retired, f"Retired {retired['alias']}." + (f" Freed: {freed}." if freed else ""))
+    session.show(retired, f"Retired {retired['alias']}.{freed_by(retired)}")
 
 
 def retire_with(session: Session, hub: Connection, alias: str) -> dict[str, Any]:
-    return forget_retired(session, hub.call("agent.retire", alias=alias))
+    waiting = hub.call("landing.list", alias=alias, states=OPEN_LANDINGS)
+    retired = forget_retired(session, hub.call("agent.retire", alias=alias))
+    for landing in waiting:
+        session.warn(f"That cancelled the landing of {landing['branch']} ({landing['id']}). The branch stays.")
+    return retired
+
+
+def freed_by(retired: dict[str, Any]) -> str:
+    freed = ", ".join([*retired["claims"], *retired["reservations"]])
+    return f" Freed: {freed}." if freed else ""
 
 
 def forget_retired(session: Session, retired: dict[str, Any]) -> dict[str, Any]:

@@ -154,6 +154,26 @@ def queued(asked: Record) -> str:
     return f"It is queued for {', '.join(away)}, who is not at work now." if away else ""
 
 
+def landing(item: Record) -> str:
+    what = {
+        "awaiting_approval": "waits",
+        "new": "is queued",
+        "queued": "is queued",
+        "landing": "is being merged and checked",
+        "landed": "landed",
+    }.get(item["state"], "did not land")
+    advice: str = f" The verdict will come as a message. A person can run: beespace landings approve {item['id']}" * (
+        item["state"] == "awaiting_approval"
+    )
+    return f"{item['branch']} {what} ({item['id']}). {item['reason'] or ''}".strip() + advice
+
+
+def verdict(item: Record) -> Iterator[str]:
+    yield landing(item)
+    if item["output"] and not item["landed"]:
+        yield quote("the check's output", item["output"])
+
+
 def _comment(item: Record) -> tuple[str, str]:
     when = str(item.get("created_at") or "")[:16].replace("T", " ")
     return f"comment by {item.get('author') or 'nobody known'}, {when}:", item.get("text", "")

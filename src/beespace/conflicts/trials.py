@@ -76,10 +76,10 @@ class Trials:
             _Entrant(side, descents[side.heads], own[descents[side.heads].fork_tree or side.tree, side.tree])
             for side in [base, *sides]
         )
-        outcome = Outcome(touched={entrant.side.key: entrant.changes.blobs for entrant in entrants})
         pairs = [*((entrant, trunk) for entrant in entrants), *itertools.combinations(entrants, 2)]
         drift = self._changes([trees for pair in pairs if (trees := _forks(*pair))])
 
+        outcome = Outcome(touched={entrant.side.key: _unmerged(entrant, trunk, drift) for entrant in entrants})
         candidates = [pair for pair in pairs if _may_collide(*pair, drift)]
         for first, second in candidates:
             if first.descent.own & second.descent.own:
@@ -233,6 +233,12 @@ def _forks(first: _Entrant, second: _Entrant) -> Trees | None:
     """The trees of the two fork points, where those differ."""
     a, b = first.descent, second.descent
     return (a.fork_tree, b.fork_tree) if a.fork_tree and b.fork_tree and a.fork != b.fork else None
+
+
+def _unmerged(entrant: _Entrant, trunk: _Entrant, drift: dict[Trees, Changes]) -> dict[str, str | None]:
+    """Its changes, less those that the base has made too, as by a squash or by landing what a task left uncommitted."""
+    since = drift[trees].blobs if (trees := _forks(entrant, trunk)) else {}
+    return {path: blob for path, blob in entrant.changes.blobs.items() if since.get(path, "") != blob}
 
 
 def _may_collide(first: _Entrant, second: _Entrant, drift: dict[Trees, Changes]) -> bool:

@@ -181,7 +181,7 @@ class Hub:
                 result, held = look(call), None
             except NotYet as not_yet:
                 result, held = not_yet.meanwhile, not_yet.with_traceback(None)
-            return Answer(to_json(result), _had_news(call)), held, presence.is_stale(call)
+            return Answer(to_json(result), _had_news(call)), held, not caller.onlooker and presence.is_stale(call)
 
         limit = self.clock() + LONGEST_HOLD
         with self._wakeups.subscribe(caller.agent_id or caller.project_id or "", caller.token_hash) as woken:
@@ -233,7 +233,7 @@ def _perform_write(call: Call, operation: Operation, request: Request, key: str 
 
     if operation.for_admins:
         access.check_admin(call)  # Again: an earlier write may have changed that.
-    if presence.is_stale(call, acts=operation.handler not in (news.take, news.confirm)):
+    if operation.is_sign_of_life(call.caller, request) and presence.is_stale(call):
         presence.touch(call)
     if key:
         answer = call.transaction.receipts.once(key, operation.name + request.model_dump_json(), call.now, write)

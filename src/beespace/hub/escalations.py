@@ -137,6 +137,8 @@ def answer(call: Call, request: Answer) -> Escalation:
     text = request.text if is_meant else choices.get(request.text.strip(), request.text)
     # Only the person's own words go in it: a message from a person is trusted.
     draft = messages.Draft("mail", row.alias, text, None, row.issue_id, "DECISION", subject=f"Answer to {request.id}")
+    unaware = [agent_id for agent_id in json.loads(row.audience) if agent_id != row.agent_id]
+    messages.notify(call, unaware, f"{row.alias} asked a person ({request.id}): {row.subject}", row.issue_id)
     seq = messages.post(call, json.loads(row.audience), draft).seq
     _end(call, row, "responded", answer=text, answered_by=call.actor, message_seq=seq)
     return _view(call, _find(call, request.id))

@@ -54,7 +54,8 @@ class Told(TypedDict, total=False):
     owed: list[Message]
 
 
-@operation("session.hook", AGENTS, writes=True)
+# A CLI may report its end several times, or long after.
+@operation("session.hook", AGENTS, writes=True, is_sign_of_life=lambda caller, request: request.moment != "end")
 def hook(call: Call, request: Hook) -> Told:
     """Report a moment of a session, and learn what to tell its model. Confirm any messages once they are shown."""
     session = sessions.find(call, call.agent.id, request.session)

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from beespace.errors import NotFound, Refused
 from beespace.hub import agents, messages, presence, waits
-from beespace.hub.call import Call, Row, batches
+from beespace.hub.call import Call, Kind, Row, batches
 from beespace.hub.clock import iso, iso_or_none
 from beespace.hub.fields import EVERYONE, HUB_NAME, Body, Line, Name
 from beespace.hub.issues import ids
@@ -179,10 +179,15 @@ class Tracked(TypedDict):
     recipients: list[Receipt]
 
 
-@operation("mail.sent", AGENTS)
+@operation("mail.sent", MEMBERS)
 def sent(call: Call, request: Outbox) -> list[Tracked]:
-    """What this agent sent, newest first, and how far each recipient has got."""
-    query = sa.select(_stored).filter_by(sender_id=call.agent.id).order_by(_stored.c.seq.desc())
+    """What the caller sent, newest first, and how far each recipient has got."""
+    persons = {"project_id": call.project_id, "sender_kind": Kind.PERSON, "sender": call.actor}
+    query = (
+        sa.select(_stored)
+        .filter_by(**{"sender_id": call.agent.id} if call.own_row else persons)
+        .order_by(_stored.c.seq.desc())
+    )
     if request.id:
         query = query.filter_by(seq=messages.seq_of(request.id))
     return track(call, call.rows(query.limit(request.limit)))

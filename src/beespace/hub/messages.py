@@ -141,7 +141,13 @@ def post(
 
 
 def notify(
-    call: Call, agent_ids: Collection[str], text: str, issue_id: str | None = None, *, topic: str | None = None
+    call: Call,
+    agent_ids: Collection[str],
+    text: str,
+    issue_id: str | None = None,
+    *,
+    topic: str | None = None,
+    wakes: bool = False,
 ) -> int | None:
     """Tell agents something in the hub's own name. Of notices with one `topic`, an agent has one waiting at most."""
     if topic:
@@ -149,7 +155,8 @@ def notify(
             messages.c.thread == topic
         )
         agent_ids = [agent_id for agent_id in agent_ids if not call.row(waiting, agent=agent_id)]
-    return post(call.as_hub(), agent_ids, Draft("notice", "", text, topic, issue_id)).seq if agent_ids else None
+    draft = Draft("notice", "", text, topic, issue_id)
+    return post(call.as_hub(), agent_ids, draft, answers=agent_ids if wakes else ()).seq if agent_ids else None
 
 
 def received(call: Call, seqs: Sequence[int]) -> list[Row]:

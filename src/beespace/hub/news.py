@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from beespace import protocol
 from beespace.hub import messages, presence
-from beespace.hub.call import Call, Row
+from beespace.hub.call import Call, Caller, Row
 from beespace.hub.clock import SECOND
 from beespace.hub.messages import Message, MessageIds
 from beespace.hub.operation import AGENTS, Request, operation
@@ -35,13 +35,17 @@ class News(TypedDict):
     more: int
 
 
+def _is_agents_own(caller: Caller, _request: Request) -> bool:
+    return not caller.onlooker
+
+
 class Take(Request):
     unless_hooked: bool = Field(
         default=False, description="Leave it to the agent's hooks, if they run: the caller may be a subagent."
     )
 
 
-@operation("news.take", AGENTS, writes=True)
+@operation("news.take", AGENTS, writes=True, is_sign_of_life=_is_agents_own)
 def take(call: Call, request: Take) -> News:
     """The oldest messages not yet shown. Confirm them once they are."""
     if request.unless_hooked and presence.live_sessions(call, call.agent.id):
@@ -63,7 +67,7 @@ class Confirm(Request):
     ids: MessageIds
 
 
-@operation("news.confirm", AGENTS, writes=True)
+@operation("news.confirm", AGENTS, writes=True, is_sign_of_life=_is_agents_own)
 def confirm(call: Call, request: Confirm) -> None:
     """Record that these messages were shown."""
     messages.advance(call, [messages.seq_of(shown) for shown in request.ids], "delivered")

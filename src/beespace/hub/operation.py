@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from beespace.errors import Invalid
-from beespace.hub.call import Call, Kind
+from beespace.hub.call import Call, Caller, Kind
 
 AGENTS = frozenset({Kind.AGENT})
 PEOPLE = frozenset({Kind.PERSON})
@@ -55,6 +55,8 @@ class Operation:
     for_admins: bool
     # For a read: whether a request takes only a few lookups by key, which need no consistent view.
     is_brief: Callable[[Any], bool]
+    # For a write: whether it shows that its agent is there.
+    is_sign_of_life: Callable[[Caller, Any], bool]
 
     def parse(self, arguments: Any) -> Request:
         _refuse_nul(arguments, "The request")
@@ -78,6 +80,7 @@ def operation(
     in_project: bool = True,
     for_admins: bool = False,
     is_brief: Callable[[Any], bool] = lambda request: False,
+    is_sign_of_life: Callable[[Caller, Any], bool] = lambda caller, request: True,
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler)
@@ -92,6 +95,7 @@ def operation(
             in_project,
             for_admins,
             is_brief,
+            is_sign_of_life,
         )
         return handler
 

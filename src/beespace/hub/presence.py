@@ -30,9 +30,9 @@ _OF_AGENT = _LATEST_FIRST.where(sessions.c.agent_id == sa.bindparam("key"))
 _OF_PROJECT = _LATEST_FIRST.where(sessions.c.project_id == sa.bindparam("key"))
 
 
-def is_stale(call: Call, *, acts: bool = False) -> bool:
-    """Whether this call is a sign of life that is worth writing down. An onlooker gives one only by acting."""
-    if call.own_row is None or (call.caller.onlooker and not acts):
+def is_stale(call: Call) -> bool:
+    """Whether a sign of life is worth writing down."""
+    if call.own_row is None:
         return False
     return bool(call.agent.abandons_at or call.now - call.agent.last_seen_at >= _RESOLUTION)
 

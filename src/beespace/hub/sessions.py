@@ -20,7 +20,7 @@ _FIND = Prepared(
 )
 _WORTH_WAKING = (
     messages.RECEIVED.where(deliveries.c.delivered_at.is_(None), deliveries.c.seq > sa.bindparam("after"))
-    .where(deliveries.c.wakes)
+    .where(deliveries.c.wakes, deliveries.c.settled_at.is_(None))
     .order_by(deliveries.c.seq.desc())
 )
 

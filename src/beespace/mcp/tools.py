@@ -83,7 +83,9 @@ async def hive_inbox(hub: Link, id: str | None = None, all: bool = False) -> str
     found = await hub.call("mail.read", ids=[id]) if id else await hub.call("mail.list", all=all, limit=15)
     if unread := [message["id"] for message in found if not message["read_at"]]:
         await hub.call("mail.read", ids=unread)
-    texts = [untrusted.message(message, is_cut=not id, for_tools=True) for message in reversed(found)]
+    # A notice that was shown before would now seem to hold again.
+    shown = [message for message in found if id or all or message["kind"] != "notice" or message["state"] == "queued"]
+    texts = [untrusted.message(message, is_cut=not id, for_tools=True) for message in reversed(shown)]
     return "\n".join(texts + ["(There may be older ones.)"] * (len(found) == 15)) or "Nothing is unread."
 
 
@@ -195,7 +197,11 @@ async def issue_close(hub: Link, id: str, reason: str, force: bool = False, jump
 @tool()
 async def land(hub: Link) -> str:
     """Queue your committed branch to be checked and merged. The verdict reaches you unasked."""
-    return f"Queued {(await hub.call('landing.request'))['branch']}."
+    asked = await hub.call("landing.request")
+    asked = await hub.call("landing.show", id=asked["id"], unless="new")  # Much is refused at the first look.
+    if asked["message_id"]:
+        await hub.call("mail.read", ids=[asked["message_id"]])
+    return untrusted.quote("landing", rendering.landing(asked))
 
 
 @tool()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,11 @@ MOST_BYTES = 24_000
 _CUT = "\n… (cut short)"
 
 Record = dict[str, Any]
+# What can follow the requests in a brief. What peers wrote is quoted, so no line of it starts as a heading does.
+_AFTER_REQUESTS = (
+    "Where the last agent left off|The files can't be read now.*|Commits, newest first|Uncommitted changes|Claims|"
+    "Reservations|Open questions|Decisions|Project notes"
+)
 
 
 class Section(NamedTuple):
@@ -72,7 +78,8 @@ def of_task(
 
 
 def of_workspace(hub: Connection, agent: Agent) -> str:
-    cli, requests, answer = _conversation(agent)
+    cli, spoken, answer = _conversation(agent)
+    requests = [request for text in spoken for request in _requests_in(text)]
     about = f"Take over the work of {agent.alias} in {agent.path}. It is in the files there as it was left."
     return _fit(
         [
@@ -149,6 +156,9 @@ def _facts(hub: Connection, alias: str) -> Iterator[Section]:
         *(f"{item['id']} to a person, unanswered: {item['subject']}" for item in found["escalations"]),
     ]
     yield Section("Open questions", "\n".join(questions), "messages")
+    answered = [item for item in hub.call("escalation.list", all=True) if item["alias"] == alias and item["answer"]]
+    decisions = (f"{e['id']} {e['subject']} {e['answered_by']} answered: {e['answer'][:1000]}" for e in answered[-10:])
+    yield Section("Decisions", "\n".join(decisions), "escalations")
     yield Section("Project notes", "\n".join(f"{key}: {text}" for key, text in found["notes"].items()), "the board")
 
 
@@ -166,6 +176,14 @@ def _conversation(agent: Agent) -> tuple[str | None, list[str], str]:
         if said["agent"] or (said["user"] and len(fired) == 1):
             return name, said["user"], "".join(said["agent"][-1:])
     return None, [], ""
+
+
+def _requests_in(text: str) -> list[str]:
+    """An agent that took over was started with a brief, of which only the requests are the person's."""
+    if not text.startswith("## Handoff\n"):
+        return [text]
+    head = re.split(f"\n\n## (?:{_AFTER_REQUESTS})\n", text)[0]
+    return re.split("\n\n## The (?:original|latest) request\n", head)[1:]
 
 
 def _fit(sections: list[Section]) -> str:

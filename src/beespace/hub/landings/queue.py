@@ -66,8 +66,10 @@ class Ask(Request):
 def request_landing(call: Call, request: Ask) -> Landing:
     """Queue a workspace's committed branch. Asking again for the same commit gives the same landing."""
     agent = agents.find(call, request.alias) if request.alias else call.agent
-    if call.caller.kind is Kind.AGENT and (agent.id != call.agent.id or agent.task_state):
-        raise Forbidden("An agent lands only its own branch. A task's is landed by a person, or by `task run --land`.")
+    if call.caller.kind is Kind.AGENT and agent.id != call.agent.id:
+        raise Forbidden(f"An agent lands only its own branch. Ask {agent.alias}, or a person.")
+    if call.caller.kind is Kind.AGENT and agent.task_state:
+        raise Forbidden("A task's branch is landed once it is done, if a person wants that. Commit, and finish.")
     access.check_say_over(call, agent.machine_id, f"land {agent.alias}'s branch")
     if agent.task_state in ("queued", "running"):
         raise Refused(f"{agent.alias} is still at work. Land it once it has stopped.")
@@ -213,7 +215,7 @@ def _approve(call: Call, landing: Row) -> Row:
 def end(call: Call, landing: Row, state: State, reason: str, output: str = "", *, tells: bool = True) -> Row:
     text = f"{landing.branch} {'landed' if state == 'landed' else 'did not land'}. {reason}"
     text += f"\n{output[-700:]}" * bool(output and state != "landed")
-    seq = messages.notify(call, [landing.agent_id] * tells, text)
+    seq = messages.notify(call, [landing.agent_id] * tells, text, wakes=state == "failed" and not landing.is_persons)
     return move(call, landing, state, reason=reason, output=output or None, message_seq=seq, ended_at=call.now)
 
 
