@@ -24,7 +24,7 @@ bench: .venv/installed-dev
 	.ci/install-bd
 	.ci/postgres $(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.commands
-	$(BIN)/python -m benchmarks.scale
+	.ci/postgres $(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.conflicts
 	$(BIN)/python -m benchmarks.dashboard
 

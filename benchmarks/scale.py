@@ -1,18 +1,20 @@
-"""Many agents, much data and a long run, on SQLite: `python -m benchmarks.scale [crowd|data|soak]`."""
+"""Many agents, much data and a long run: `.ci/postgres python -m benchmarks.scale [crowd|data|soak]`."""
 
 import asyncio
 import itertools
 import random
 import resource
-import sqlite3
 import statistics
 import sys
 import time
 from contextlib import closing
 
 import psutil
+import sqlalchemy as sa
 import uvloop
 
+from beespace.hub.store.database import Database, note_growth
+from beespace.hub.store.schema import deliveries, messages, projects
 from benchmarks.subjects import rate, running
 from benchmarks.throughput import CLIENTS, rates
 
@@ -66,18 +68,24 @@ async def _crowd(how, wait, agents=1000, per_second=200, seconds=20):
 
 
 async def data():
-    found = []
-    for issues in (10_000, 100_000):
-        async with running("sqlite") as hub:
+    for backend in ("sqlite", "postgresql"):
+        await _data(backend)
+
+
+async def _data(backend):
+    async with running(backend) as small, running(backend) as large:
+        hubs = {10_000: small, 100_000: large}
+        for issues, hub in hubs.items():
             await hub.prepare(CLIENTS + 100, issues)
             for agent, token in enumerate(hub.tokens[CLIENTS:]):
                 scopes = [f"src/part{agent}/{number}/**" for number in range(issues // 1000)]
                 await hub.call(token, "reservation.take", scopes=scopes)
             for number in range(1000):
                 await hub.send(number % CLIENTS, (number + 1) % CLIENTS)
-            _multiply_mail(hub.replica.database.removeprefix("sqlite:///"), issues // 100)
-            found.append({"import": 1 / hub.import_seconds} | (await rates({"hub": hub}, 10_000))["hub"])
-    print("From 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
+            await asyncio.to_thread(_multiply_mail, hub.replica.database, issues // 100)
+        measured = await rates(hubs, 10_000)
+    found = [{"import": 1 / hub.import_seconds} | measured[issues] for issues, hub in hubs.items()]
+    print(f"On {backend}, from 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
     for deed, before in found[0].items():
         after, target = found[1][deed], 12 if deed == "import" else 1.5
         figures = f"{1 / before:.1f} s, {1 / after:.1f} s" if deed == "import" else f"{before:.0f}/s, {after:.0f}/s"
@@ -102,17 +110,18 @@ async def soak(operations=100_000):
             print(f"  After {fifth * operations // 5:>7,}: {figures}", flush=True)
 
 
-def _multiply_mail(file, times):
+def _multiply_mail(url, times):
     """Copy what was really sent, which is far quicker than sending it all."""
-    with closing(sqlite3.connect(file, timeout=30)) as db, db:
-        (last,) = db.execute("SELECT last_seq FROM projects").fetchone()
-        for table in ("messages", "deliveries"):
-            names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]
-            shifted = ", ".join("seq + :shift" if name == "seq" else f'"{name}"' for name in names)
-            db.execute(f"CREATE TEMP TABLE sent_{table} AS SELECT * FROM {table}")
-            copies = ({"shift": copy * last} for copy in range(1, times))
-            db.executemany(f"INSERT INTO {table} SELECT {shifted} FROM sent_{table}", copies)
-        db.execute("UPDATE projects SET last_seq = ?", [last * times])
+    with closing(Database(url)) as database, database.writing() as db:
+        project_id, last = db.execute(sa.select(projects.c.id, projects.c.last_seq)).one()
+        for table in (messages, deliveries):
+            shifted = [column + sa.bindparam("shift") if column.name == "seq" else column for column in table.c]
+            sent = sa.select(*shifted).where(table.c.project_id == project_id, table.c.seq <= last)
+            copying = table.insert().from_select(table.c.keys(), sent)
+            for copy in range(1, times):
+                db.execute(copying, {"shift": copy * last})
+        db.execute(projects.update().values(last_seq=last * times))
+        note_growth(db, messages, deliveries)
 
 
 if __name__ == "__main__":

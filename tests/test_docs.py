@@ -23,19 +23,19 @@ def commands(group, path=()):
             yield " ".join((*path, name))
 
 
-def test_every_command_and_setting_is_in_the_reference():
-    names = [*commands(beespace), *ProjectFile._fields, *(field.name for field in dataclasses.fields(Settings))]
+def test_every_command_tool_and_setting_is_in_the_reference():
+    names = [*commands(beespace), *TOOLS, *ProjectFile._fields, *(field.name for field in dataclasses.fields(Settings))]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
-
-
-def test_every_tool_is_in_the_manual():
-    assert [name for name in TOOLS if f"`{name}`" not in (ROOT / "docs/agents.md").read_text()] == []
 
 
 def test_every_link_between_pages_leads_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), f"{page.name} links to {target}"
+            headings = re.findall(r"(?m)^#+ (.*)", file.read_text()) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors, f"{page.name} links to {target}#{anchor}"
 
 
 def test_the_quick_start_runs(machine):
