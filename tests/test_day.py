@@ -55,16 +55,20 @@ def test_set_up_a_conflict_an_escalation_two_handoffs_a_landing_and_uninstall(tm
         alice.run("answer", alice.json("escalations")[0]["id"], "1")
         gemini.quit()
         until(lambda: state(alice, "charlie") == "gone")
-        heir = box.interactive("codex", charlie, say("Taken over"), arguments=[charlie.run("handoff").stdout])
+        heir = box.interactive(
+            "codex", charlie, say("Taken over"), arguments=[f"{charlie.run('handoff').stdout}Be brief."]
+        )
         heir.shows("Taken over")
         assert all(map(heir.saw, ("Write the notes", "+Half done", "Keep the notes? tester answered: keep")))
         heir.quit()
         until(lambda: state(alice, "charlie") == "gone", 15)  # Codex itself tells of it only after a minute.
         brief = charlie.run("handoff").stdout
-        assert [brief.count(text) for text in ("## Handoff", "request\nWrite the notes\n", "+Half done")] == [1, 1, 1]
+        parts = ("## Handoff", "original request\nWrite the notes\n", "latest request\nBe brief.\n", "+Half done")
+        assert list(map(brief.count, parts)) == [1, 1, 1, 1]
 
         assert "main is the base" in turn(claude, "Land yours", mcp("land"))[0]
-        assert "takes a person's approval" in turn(codex, "Land it", mcp("land"))[0]
+        assert all("takes a person's approval" in told for told in turn(codex, "Land it", mcp("land"), mcp("land")))
+        assert len(alice.json("landings", "--all")) == 2
         assert "Waiting for approval to land" in alice.run("status").stdout
         shown = alice.at_terminal("landings", "approve", alice.json("landings")[0]["id"])
         assert "The check passed. Closed t-1." in shown

@@ -109,6 +109,7 @@ def test_the_coordinator_follows_up_and_then_calls_a_person(hub, project, alice,
     assert [after(minutes) for minutes in (0, 11, 1, 20, 20)] == [(1, 2, 0), (1, 1, 0), (0, 0, 0), (0, 0, 2), (0, 0, 2)]
     (asked,) = (item for item in project.person("escalation.list") if "alice" in item["subject"])
     project.person("escalation.answer", id=asked["id"], text="Keep bob's.")
-    assert alice.news() == bob.news() == ["Keep bob's."]
+    for question, answer in (alice.news(), bob.news()):  # Neither has seen the question.
+        assert ("asked a person" in question, "A conflict between" in question, answer) == (True, True, "Keep bob's.")
     report(project)
     assert project.person("escalation.list") == []

@@ -264,3 +264,11 @@ def test_the_failure_of_its_own_landing_wakes_an_agent(project, alice):
     hook(alice, "stop", can_wake=True)
     project.machine("landing.finish", id=landing["id"], was="new", state="failed", reason="The check failed.")
     assert len(project.machine("session.to_wake")) == 1
+
+
+def test_a_turn_that_outlived_its_terminal_does_not_crowd_the_next_session(project, alice):
+    hook(alice, "prompt", replaces_idle=True)
+    crash(project, alice)
+    for moment in ("tool", "stop"):
+        hook(alice, moment, process=None, replaces_idle=True)
+    assert list(hook(alice, "start", "s2", replaces_idle=True)) == ["brief"]

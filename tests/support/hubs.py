@@ -81,8 +81,11 @@ class LiveHub:
     def advance(self, seconds=0, minutes=0):
         self._ahead += (seconds + 60 * minutes) * SECOND
 
+    def begin(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
     def tidy(self):
-        asyncio.run_coroutine_threadsafe(self.hub.tidy(), self._loop).result()
+        self.begin(self.hub.tidy()).result()
 
 
 class Client:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from beespace.agents.vendor import NUDGE, Addition, Event, Finding, Launcher, Vendor, texts
+from beespace.client import workspace
 from beespace.errors import BeespaceError
 
 _MOMENTS = {
@@ -116,7 +117,7 @@ def _terminals(root: Path) -> Iterator[Any]:
 
     for process in (each for each in psutil.process_iter(["name"]) if each.info["name"] == "codex"):
         with suppress(psutil.Error):
-            is_here = Path(process.cwd()).is_relative_to(root)
+            is_here = workspace.find_root(Path(process.cwd())) == root
             if is_here and process.terminal() and not {"app-server", "exec"} & set(process.cmdline()):
                 yield process
 

@@ -55,5 +55,5 @@ def _issues(agents: list[Agent]) -> Offers:
         record["id"]: untrusted.harmless(untrusted.one_line(record["title"]))[:60]
         for found in kept
         for record in (found[0] if found else [])
-        if re.fullmatch(r"[\w.-]+", record["id"])  # A shell puts it on the command line as it is.
+        if re.fullmatch(r"\w[\w.-]*", record["id"])  # A shell puts it on the command line as it is.
     }

@@ -37,6 +37,7 @@ def status(session: Session) -> None:
     """Show this agent, its team, and every claim and reservation."""
     reading = session.catch_up()
     found = session.call("project.status")
+    found["approvals"] = session.call("landing.list", states=["awaiting_approval"])
     found["tracker"] = (
         _mirror_facts(session) if found["uses_bd"] or database.find(session.agent) else _file_facts(reading)
     )
@@ -56,7 +57,6 @@ def status(session: Session) -> None:
             )
             for claim in found["claims"]
         ]
-        approvals = session.call("landing.list", states=["awaiting_approval"])
         sections = {
             "Team": _member_rows(session, found["team"]),
             "Claims": claims,
@@ -64,7 +64,7 @@ def status(session: Session) -> None:
             "Escalations": [
                 (e["id"], e["alias"], layout.left(e["expires_at"]), e["subject"]) for e in found["escalations"]
             ],
-            "Waiting for approval to land": [(a["id"], a["alias"], a["branch"]) for a in approvals],
+            "Waiting for approval to land": [(a["id"], a["alias"], a["branch"]) for a in found["approvals"]],
         }
         for heading, rows in sections.items():
             if rows:

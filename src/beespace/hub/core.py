@@ -159,6 +159,8 @@ class Hub:
             caller = Caller(Kind.HUB, project.org_id, project.id)
             try:
                 await self._write(caller, housekeeping.tidy)
+            except Unavailable as error:
+                log.warning("Housekeeping must wait in the project %s: %s", project.id, error)
             except Exception:  # One project's trouble is not the others'.
                 log.exception("Housekeeping failed in the project %s", project.id)
 

@@ -144,6 +144,12 @@ def answer(call: Call, request: Answer) -> Escalation:
     return _view(call, _find(call, request.id))
 
 
+def answered(call: Call, agent_id: str, most: int) -> list[Escalation]:
+    """An agent's latest, oldest first."""
+    own = _IN_PROJECT.where(escalations.c.agent_id == agent_id, escalations.c.status == "responded").limit(most)
+    return [_view(call, row) for row in reversed(call.rows(own, project=call.project_id))]
+
+
 def expire(call: Call) -> None:
     for row in call.rows(_PENDING.where(escalations.c.expires_at <= call.now), project=call.project_id):
         text = f"Nobody answered e{row.seq} ({row.subject}) in time. Decide yourself, pick other work or ask again."

@@ -29,6 +29,7 @@ class Facts(TypedDict):
     owed: list[Message]
     awaited: list[Message]
     escalations: list[escalations.Escalation]
+    decisions: list[escalations.Escalation]
     notes: dict[str, str]
 
 
@@ -53,5 +54,6 @@ def facts(call: Call, request: Whose) -> Facts:
         escalations=[
             asked for asked in escalations.listing(call, escalations.Listing()) if asked["alias"] == agent.alias
         ],
+        decisions=escalations.answered(call, agent.id, _MOST),
         notes={row.key: row.body for row in call.rows(notes)},
     )

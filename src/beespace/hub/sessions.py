@@ -34,7 +34,11 @@ def begin(
 ) -> Row:
     others = presence.live_sessions(call, call.agent.id)
     cleared = [
-        o for o in others if o.process == process and (follows_clear or (replaces_idle and o.state == "finished"))
+        other
+        for other in others
+        # One with no process is what was left of a turn whose terminal was closed.
+        if (follows_clear and other.process == process)
+        or (replaces_idle and other.state == "finished" and other.process in (process, None))
     ]
     rivals = [other for other in others if other not in cleared]
     # Those that are neither live nor ended never said goodbye.

@@ -17,5 +17,9 @@ class Link(ABC):
         """Ask the repo's tracker. `as_bd` says the same as a command line, for a repo that uses bd."""
         return await self.call(operation, **arguments)
 
+    def head(self) -> dict[str, str | None]:
+        """The workspace's `branch` and `commit`, if it can be seen from here."""
+        return {}
+
     def scopes(self, typed: list[str]) -> list[str]:
         return typed

@@ -8,7 +8,7 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from beespace.beads import database, following, on_behalf
-from beespace.client import credentials, paths, workspace
+from beespace.client import credentials, git, paths, workspace
 from beespace.mcp.link import Link
 from beespace.mcp.server import Context, create_server
 
@@ -33,6 +33,10 @@ class WorkspaceLink(Link):
         connect = partial(credentials.as_machine, self._agent.project_id)
         await anyio.to_thread.run_sync(following.catch_up, self._agent, connect)
         return await self.call(operation, **arguments)
+
+    def head(self) -> dict[str, str | None]:
+        root = self._agent.root
+        return {"branch": git.branch(root), "commit": git.ask(root, "rev-parse", "--verify", "--quiet", "HEAD")}
 
     def scopes(self, typed: list[str]) -> list[str]:
         return [paths.from_root(self._agent.root, ".", text) for text in typed]

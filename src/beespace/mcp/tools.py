@@ -197,7 +197,7 @@ async def issue_close(hub: Link, id: str, reason: str, force: bool = False, jump
 @tool()
 async def land(hub: Link) -> str:
     """Queue your committed branch to be checked and merged. The verdict reaches you unasked."""
-    asked = await hub.call("landing.request")
+    asked = await hub.call("landing.request", **hub.head())
     asked = await hub.call("landing.show", id=asked["id"], unless="new")  # Much is refused at the first look.
     if asked["message_id"]:
         await hub.call("mail.read", ids=[asked["message_id"]])

@@ -1,15 +1,8 @@
 """The brief: all that another agent needs to take work over, put together from recorded state with no model."""
 
-import json
-import os
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from beespace.agents import headless, hook
-from beespace.agents import vendor as vendors
 from beespace.agents.telling import clipped
 from beespace.client import project_file, untrusted, workspace
 from beespace.client.connection import Connection
@@ -19,16 +12,12 @@ from beespace.errors import BeespaceError
 from beespace.snapshots import catalogue, sharing, taking
 from beespace.snapshots.catalogue import Snapshot
 from beespace.snapshots.store import Store
+from beespace.tasks import conversation
 
 MOST_BYTES = 24_000
 _CUT = "\n… (cut short)"
 
 Record = dict[str, Any]
-# What can follow the requests in a brief. What peers wrote is quoted, so no line of it starts as a heading does.
-_AFTER_REQUESTS = (
-    "Where the last agent left off|The files can't be read now.*|Commits, newest first|Uncommitted changes|Claims|"
-    "Reservations|Open questions|Decisions|Project notes"
-)
 
 
 class Section(NamedTuple):
@@ -78,10 +67,9 @@ def of_task(
 
 
 def of_workspace(hub: Connection, agent: Agent) -> str:
-    cli, spoken, answer = _conversation(agent)
-    requests = [request for text in spoken for request in _requests_in(text)]
+    cli, requests, answer = conversation.last(agent)
     about = f"Take over the work of {agent.alias} in {agent.path}. It is in the files there as it was left."
-    return _fit(
+    text = _fit(
         [
             Section("Handoff", about),
             Section("The original request", requests[0] if requests else ""),
@@ -91,6 +79,8 @@ def of_workspace(hub: Connection, agent: Agent) -> str:
             *_facts(hub, agent.alias),
         ]
     )
+    conversation.note_brief(agent, text, requests[:1] + requests[1:][-1:])
+    return text
 
 
 def of_peer(hub: Connection, here: Agent, alias: str) -> str:
@@ -156,34 +146,11 @@ def _facts(hub: Connection, alias: str) -> Iterator[Section]:
         *(f"{item['id']} to a person, unanswered: {item['subject']}" for item in found["escalations"]),
     ]
     yield Section("Open questions", "\n".join(questions), "messages")
-    answered = [item for item in hub.call("escalation.list", all=True) if item["alias"] == alias and item["answer"]]
-    decisions = (f"{e['id']} {e['subject']} {e['answered_by']} answered: {e['answer'][:1000]}" for e in answered[-10:])
+    decisions = (
+        f"{e['id']} {e['subject']} {e['answered_by']} answered: {e['answer'][:1000]}" for e in found["decisions"]
+    )
     yield Section("Decisions", "\n".join(decisions), "escalations")
     yield Section("Project notes", "\n".join(f"{key}: {text}" for key, text in found["notes"].items()), "the board")
-
-
-def _conversation(agent: Agent) -> tuple[str | None, list[str], str]:
-    """From the transcript of the CLI that ran here last: its name, the person's requests and its last answer."""
-    fired = {name: file for name in vendors.NAMES if (file := hook.fired_file(agent, name)).exists()}
-    # A CLI that was only just started, to take over, has nothing to tell yet.
-    for name in sorted(fired, key=lambda name: -fired[name].stat().st_mtime):
-        said: dict[str, list[str]] = {"user": [], "agent": []}
-        with suppress(OSError), Path(os.fsdecode(fired[name].read_bytes())).open("rb") as transcript:
-            for line in transcript:
-                with suppress(ValueError, LookupError, TypeError, AttributeError):  # The format is the vendor's own.
-                    if (spoken := headless.load(name).spoken(json.loads(line))) and spoken[1].strip():
-                        said[spoken[0]].append(spoken[1].strip())
-        if said["agent"] or (said["user"] and len(fired) == 1):
-            return name, said["user"], "".join(said["agent"][-1:])
-    return None, [], ""
-
-
-def _requests_in(text: str) -> list[str]:
-    """An agent that took over was started with a brief, of which only the requests are the person's."""
-    if not text.startswith("## Handoff\n"):
-        return [text]
-    head = re.split(f"\n\n## (?:{_AFTER_REQUESTS})\n", text)[0]
-    return re.split("\n\n## The (?:original|latest) request\n", head)[1:]
 
 
 def _fit(sections: list[Section]) -> str:

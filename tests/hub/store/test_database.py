@@ -8,9 +8,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from beespace.errors import BeespaceError, Invalid, Refused, Unavailable
-from beespace.hub.store import schema
+from beespace.hub.store import schema, writer
 from beespace.hub.store.database import REVISION, Database
-from tests.support import record, until
+from tests.support import record
 from tests.support.hubs import Client, LiveHub, Project
 
 
@@ -85,17 +85,31 @@ def test_a_write_through_one_hub_wakes_a_stream_on_another(database):
 
 
 @pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
-def test_a_lock_that_is_kept_holds_up_only_its_project(database):
-    with LiveHub(database) as hub, ThreadPoolExecutor() as pool:
+def test_a_lock_that_is_kept_holds_up_only_its_project_and_keeps_its_order(database):
+    with LiveHub(database) as hub:
         held, other = Project(hub), Project(hub)
         alice, bob = held.agent(), other.agent()
         with hub.hub.database.writing() as db:
             db.execute(sa.select(schema.projects).filter_by(id=held.id).with_for_update())
-            waiting = pool.submit(alice, "reservation.take", scopes=["a"])
-            until(lambda: db.scalar(sa.text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
-            assert pool.submit(bob, "reservation.take", scopes=["a"]).result(10)
-            assert not waiting.done()
-        assert waiting.result(10)[0]["scope"] == "a"
+            caller = hub.begin(hub.hub.identify(alice.token)).result()
+            waiting = []
+            for number in range(4):
+                waiting.append(hub.begin(hub.hub.call(caller, "mail.send", to=["alice"], body=str(number))))
+                assert bob("reservation.take", scopes=["a"])
+            assert not any(each.done() for each in waiting)
+        assert all(each.result(10) for each in waiting)
+        assert alice.news() == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_a_lock_is_not_waited_for_without_end(database, monkeypatch):
+    monkeypatch.setattr(writer, "_LOCK_SECONDS", 0.5)
+    with LiveHub(database) as hub:
+        alice = Client(hub, Project(hub).agent().token, patience=0.5)
+        with hub.hub.database.writing() as db:
+            db.execute(sa.select(schema.projects).with_for_update())
+            with pytest.raises(Unavailable, match=r"Another replica.*Nothing was sent"):
+                alice("reservation.take", scopes=["a"])
 
 
 @pytest.mark.parametrize("backend", ["postgresql"], indirect=True)

@@ -30,7 +30,7 @@ def in_one_group(hub, *calls):
         await held
         return await asyncio.gather(*writes, return_exceptions=True)
 
-    return asyncio.run_coroutine_threadsafe(run(), hub._loop).result()
+    return hub.begin(run()).result()
 
 
 def test_a_refusal_spoils_no_other_and_a_key_counts_once(hub, alice, bob):

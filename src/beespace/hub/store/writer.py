@@ -61,7 +61,6 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._queue: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._failed_at = -_WARY_SECONDS
-        self._is_closing = False
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
@@ -74,37 +73,37 @@ class Writer:
         return job.future
 
     def close(self) -> None:
-        self._is_closing = True
         self._queue.put(None)
         self._thread.join()
 
     def _run(self) -> None:
-        while True:
-            jobs = [self._queue.get()]
-            while len(jobs) < _GROUP_SIZE and not self._queue.empty():
-                jobs.append(self._queue.get())
-            groups: dict[str, list[_Job]] = {}
-            for job in filter(None, jobs):
-                groups.setdefault(job.project_id or job.org_id, []).append(job)
-            for group in groups.values():
-                self._serve(group)
-            if None in jobs:
-                return
+        lines: dict[str, list[_Job]] = {}
+        is_open = True
+        while is_open or lines:
+            while is_open and not (lines and self._queue.empty()):
+                if job := self._queue.get():
+                    lines.setdefault(job.project_id or job.org_id, []).append(job)
+                else:
+                    is_open = False
+            for key, line in list(lines.items()):
+                del line[: self._serve(line[:_GROUP_SIZE], may_wait=is_open)]
+                if not line:
+                    del lines[key]
 
-    def _serve(self, group: list[_Job]) -> None:
+    def _serve(self, group: list[_Job], *, may_wait: bool) -> int:
+        """Returns how many were answered. While another replica has the lock, they keep their places in line."""
         committed = None
         try:
             committed = self._commit(group)
         except Exception as error:
-            has_waited = time.monotonic() - min(job.submitted_at for job in group) > _LOCK_SECONDS
-            if isinstance(error, Locked) and not (has_waited or self._is_closing):
-                for job in group:
-                    job.error = None
-                    self._queue.put(job)  # Behind other projects' writes.
-                return
+            for job in group:
+                job.error = None
+            if isinstance(error, Locked) and may_wait:
+                group = [job for job in group if time.monotonic() - job.submitted_at > _LOCK_SECONDS]
             for job in group:
                 job.error = error
         self._loop.call_soon_threadsafe(self._answer, group, committed)
+        return len(group)
 
     def _commit(self, group: list[_Job]) -> Transaction:
         if time.monotonic() - self._failed_at > _WARY_SECONDS:
