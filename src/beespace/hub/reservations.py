@@ -39,10 +39,12 @@ _IN_FORCE = _HELD.where(_IS_IN_FORCE)
 _IN_SPACE = _HELD.where(
     reservations.c.space == sa.bindparam("space"), _IS_IN_FORCE | (reservations.c.agent_id == sa.bindparam("or_of"))
 )
+# As subqueries. If PostgreSQL saw their values, it would find it worth planning anew for each, which takes far longer.
+_STEM, _BEYOND = (sa.select(sa.bindparam(name, type_=sa.Text)).scalar_subquery() for name in ("stem", "beyond"))
 _NEAR = Prepared(
     sa.union_all(
         _IN_SPACE.where(reservations.c.stem.in_(sa.bindparam("above", expanding=True))),
-        _IN_SPACE.where(reservations.c.stem >= sa.bindparam("stem"), reservations.c.stem < sa.bindparam("beyond")),
+        _IN_SPACE.where(reservations.c.stem >= _STEM, reservations.c.stem < _BEYOND),
     )
 )
 _OWN = _HELD.where(reservations.c.agent_id == sa.bindparam("agent"))
