@@ -8,7 +8,7 @@ import pytest
 from beespace.client.connection import Connection
 from beespace.client.teams import Team
 from tests.support import jsonl, record, shop, tasks, until
-from tests.support.serving import Replica, clones
+from tests.support.serving import Replica, certify_loopback, clones
 from tests.support.shop import CALLS_WITHOUT, TAKES_AN_ARGUMENT, commit, edit, notices
 
 pytestmark = pytest.mark.slow
@@ -115,19 +115,7 @@ def test_repos_of_one_project_share_mail_issues_and_the_board_and_others_stay_lo
 
 def test_a_pod_reaches_the_hub_over_tls_and_the_hub_starts_nothing_unasked(server, homes):
     certificate = server.folder / "hub.pem"
-    subject = [
-        "-subj",
-        "/CN=hub",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-        "-keyout",
-        certificate,
-        "-out",
-        certificate,
-    ]
-    subprocess.run(
-        ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", *subject], check=True, capture_output=True
-    )
+    certify_loopback(certificate, key=certificate)
     with Replica(server, f"sqlite:///{server.folder}/team.db", "--tls-cert", certificate) as hub:
         alice, bob = clones([home.allow_pods() for home in homes])
         assert alice.error("init", "--hub", hub.url, "--invite", hub.invite())["code"] == "untrusted"

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import ROOT, lacking, until
 from tests.support.hubs import new_database
-from tests.support.serving import Replica, clones
+from tests.support.serving import Replica, certify_loopback, clones
 
 pytestmark = pytest.mark.slow
 
@@ -23,13 +23,7 @@ def proxied(server, homes):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url, folder = f"https://127.0.0.1:{port}", server.folder
-    certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        ["openssl", *certificate.split(), "-keyout", "key.pem", "-out", "chain.pem"],
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
+    certify_loopback(folder / "chain.pem", folder / "key.pem")
 
     def is_up():
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):

@@ -15,6 +15,11 @@ from pathlib import Path
 from tests.support import lacking
 
 
+def certify_loopback(certificate, key):
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+
+
 class Replica:
     def __init__(self, machine, database, *options, **environment):
         self.place, self.database, self.options = machine.at(machine.folder, **environment), database, options

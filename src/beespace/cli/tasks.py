@@ -253,7 +253,8 @@ def _save(session: Session, task: Record) -> str | None:
 
 
 def _title(task: Record) -> str | None:
-    return None if runner.title(task) == task["issue_id"] else runner.title(task)
+    title = runner.title(task)
+    return None if title == task["issue_id"] else title
 
 
 def _state(task: Record) -> str:

@@ -74,7 +74,7 @@ def ask(call: Call, request: Ask) -> Asked:
     others = _others(call, request)
     # Whoever has not seen the question that they are being waited on for is not answering it: the two crossed.
     unseen = {row.sender_id for row in _unread_from(call, _ids(others)) if not messages.was_shown(call, row)}
-    crossed = unseen & {wait.agent_id for wait in waits.on_caller(call, unseen)}
+    crossed = unseen & {wait.agent_id for wait in waits.on_caller(call)}
     said = _say(call, others, request.body, is_question=True)
     reach = {agent.alias: presence.reach(call, agent) for agent in others}
     if crossed:
@@ -169,7 +169,7 @@ class Extended(Said):
 def extend(call: Call, request: Extend) -> Extended:
     """Ask those who wait for this agent to wait longer. The note does not count as the reply."""
     others = _others(call, request)
-    waiting = waits.on_caller(call, _ids(others))
+    waiting = [wait for wait in waits.on_caller(call) if wait.agent_id in _ids(others)]
     if not waiting:
         names = ",".join(agent.alias for agent in others)
         raise Refused(

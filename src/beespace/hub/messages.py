@@ -47,6 +47,7 @@ OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c
 _POST = Prepared(messages.insert())
 _DELIVER = Prepared(deliveries.insert())
 _SOME = Prepared(RECEIVED.where(deliveries.c.seq.in_(sa.bindparam("seqs", expanding=True))).order_by(messages.c.seq))
+# As `was_shown`, so that chat which has piled up unseen is not fetched.
 _SHOWN_CHAT = Prepared(
     OPEN_CHAT.with_only_columns(deliveries.c.seq, deliveries.c.is_question, messages.c.sender_id).where(
         deliveries.c.delivered_at.is_not(None)

@@ -49,10 +49,9 @@ def for_caller(call: Call) -> Sequence[Row]:
     return call.rows_soon(_FOR_TARGET, target=call.caller.agent_id, now=call.now)
 
 
-def on_caller(call: Call, waiter_ids: Collection[str]) -> list[Row]:
-    """The same at once, and only of these agents."""
-    rows = call.rows(_FOR_TARGET, target=call.caller.agent_id, now=call.now)
-    return [wait for wait in rows if wait.agent_id in waiter_ids]
+def on_caller(call: Call) -> Sequence[Row]:
+    """The same at once."""
+    return call.rows(_FOR_TARGET, target=call.caller.agent_id, now=call.now)
 
 
 def answer(call: Call, waiting: Sequence[Row], recipient_ids: Collection[str], message: Row) -> list[str]:
@@ -81,7 +80,7 @@ def end(call: Call, wait: Row) -> None:
 
 def cycle(call: Call, target_ids: Collection[str]) -> list[str] | None:
     """The aliases round the cycle, if nobody that the caller would wait for could ever answer."""
-    if not call.rows(_FOR_TARGET, target=call.agent.id, now=call.now):
+    if not on_caller(call):
         return None
     edges: dict[str, list[Row]] = defaultdict(list)
     for wait in current(call):

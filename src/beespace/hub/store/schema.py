@@ -306,7 +306,7 @@ deliveries = Table(
     _required("is_chat", Boolean),
     _required("is_question", Boolean),
     Column("issue_id", Key),
-    # Only what someone waits on is worth a turn: a question, its answer, or a person's word.
+    # Only what someone waits on is worth a turn: a question, its answer, a person's word or a failed landing.
     _required("wakes", Boolean),
     # When it kept its agent from stopping, which it does once.
     Column("held_at", Time),
