@@ -69,9 +69,12 @@ def test_a_headless_cli_and_its_subagent_follow_their_scripts(box, cli):
 
 @pytest.mark.parametrize("cli", CLIS)
 def test_two_interactive_clis_follow_their_own_scripts(box, cli):
+    places = {name: box.repository() for name in ("left", "right")}
+    for place in places.values():
+        box.trust(cli, place)  # Before either starts, as Codex then rewrites its settings with no lock.
     agents = {
-        name: box.interactive(cli, box.repository(), write(name), shell(f"cp {name} copy"), say(f"Made {name}"))
-        for name in ("left", "right")
+        name: box.interactive(cli, place, write(name), shell(f"cp {name} copy"), say(f"Made {name}"))
+        for name, place in places.items()
     }
     for name, agent in agents.items():
         agent.type(f"Make the {name} file")

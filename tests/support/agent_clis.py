@@ -33,6 +33,14 @@ def _update_json(file, change):
         draft.replace(file)
 
 
+def _made(folder):
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
 def _main_checkout(place):
     return Path(place.git("rev-parse", "--path-format=absolute", "--git-common-dir")).parent
 
@@ -51,10 +59,16 @@ class Claude:
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": key, **dict.fromkeys(quiet, "1")}
 
     def trust(self, home, place):
-        def accept(state):
-            state.setdefault("projects", {}).setdefault(str(_main_checkout(place)), {})["hasTrustDialogAccepted"] = True
+        file, lock, root = home / ".claude.json", home / ".claude.json.lock", str(_main_checkout(place))
 
-        _update_json(home / ".claude.json", accept)
+        def accept(state):
+            state.setdefault("projects", {}).setdefault(root, {})["hasTrustDialogAccepted"] = True
+
+        if not json.loads(file.read_text()).get("projects", {}).get(root, {}).get("hasTrustDialogAccepted"):
+            # A running Claude rewrites the whole file under this lock, and would undo an answer given without it.
+            until(lambda: _made(lock))
+            _update_json(file, accept)
+            lock.rmdir()
 
 
 class Codex:
