@@ -42,3 +42,13 @@ def test_a_newer_request_replaces_an_older_and_retiring_ends_it(project, alice):
     alice("landing.request", branch="work", commit="b" * 40)
     alice("agent.retire", alias="alice")
     assert [landing["state"] for landing in project.person("landing.list")] == ["cancelled", "cancelled"]
+
+
+def test_asking_again_can_change_which_issues_it_closes(project, alice):
+    project.load(record("t-1"))
+    alice("issue.update", ids=["t-1"], claim=True)
+    first = queued(project, alice, agents_may_land=False)
+    assert first["issues"] == ["t-1"]
+    again = project.person("landing.request", alias="alice", branch="work", commit=COMMIT, issues=[])
+    assert (again["id"], again["state"], again["issues"]) == (first["id"], "queued", [])
+    assert alice("landing.request", branch="work", commit=COMMIT)["issues"] == []

@@ -85,6 +85,8 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
         raise Invalid(f"{agent.alias} holds no claim on {', '.join(sorted(foreign))}, so landing can't close it.")
     for earlier in _open_of(call, agent):
         if earlier.branch == branch and earlier.commit == request.commit:
+            if request.issues is not None:
+                earlier = move(call, earlier, earlier.state, issues=json.dumps(closing))
             return _approve(call, earlier) if is_persons and _waits_for_agents_sake(earlier) else earlier
         if earlier.branch == branch and not earlier.is_final:
             end(call, earlier, "cancelled", "A newer request took its place.", tells=False)
