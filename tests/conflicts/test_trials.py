@@ -71,6 +71,18 @@ def test_a_squashed_branch_is_known_and_conflicts_with_nobody(main):
     assert (conflicts(outcome), outcome.squashed) == ({}, {"a"})
 
 
+def test_a_squashed_branch_has_touched_only_what_it_changed_since(main):
+    a = main.worktree("a").commit({"f": numbered("f", l3="a"), "g": numbered("g", l3="a")})
+    main.git("merge", "-q", "--squash", "a")
+    main.commit().commit({"f": numbered("f", l3="a", l10="later")})
+    a.write({"g": numbered("g", l3="a", l10="more")})
+    b = main.worktree("b").write(
+        {"f": numbered("f", l3="a", l10="later", l20="b"), "g": numbered("g", l3="a", l20="b")}
+    )
+    outcome = main.check(a, b)
+    assert (list(outcome.touched["a"]), outcome.overlaps) == (["g"], {("a", "b"): ["g"]})
+
+
 def test_attributes_count_and_a_custom_driver_is_unknown(main):
     main.commit({".gitattributes": "f merge=union\ng merge=custom\n"})
     a, b = (main.worktree(name).write({"f": numbered("f", l3=name)}) for name in "ab")

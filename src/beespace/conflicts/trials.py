@@ -84,8 +84,10 @@ class Trials:
         for first, second in candidates:
             if first.descent.own & second.descent.own:
                 outcome.stacked |= {first.side.key, second.side.key}
-            elif second is trunk and self._squashed(base, first):
+            elif second is trunk and (landed := self._squashed(base, first)):
                 outcome.squashed.add(first.side.key)
+                since, touched = self._changed_since(landed, first.side), outcome.touched[first.side.key]
+                outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path in since}
         untried = [pair for pair in candidates if _key(*pair) not in self._known]
         outcome.tried = [(first.side.key, second.side.key) for first, second in untried]
         self._known |= self._try(base, untried)
@@ -94,8 +96,9 @@ class Trials:
             verdict = self._used[_key(first, second)] = self._known[_key(first, second)]
             if verdict.conflicts or verdict.unknown:
                 outcome.verdicts[keys] = verdict
-            if shared := sorted(set(_shared(first, second)) - verdict.conflicts.keys()):
-                outcome.overlaps[keys] = shared
+            shared = (path for path in _shared(first, second) if all(path in outcome.touched[key] for key in keys))
+            if overlap := sorted(set(shared) - verdict.conflicts.keys()):
+                outcome.overlaps[keys] = overlap
         self._known = {}
         return outcome
 
@@ -198,6 +201,10 @@ class Trials:
         return self._remember(
             ("squashed", base.commit, head), lambda: history.squashed(self._store, base.commit, fork, head)
         )
+
+    def _changed_since(self, commit: str, side: Side) -> dict[str, str | None]:
+        tree = self._remember(("tree", commit), lambda: self._store.git("rev-parse", f"{commit}^{{tree}}"))
+        return self._changes([(tree, side.tree)])[tree, side.tree].blobs
 
     def _attributes(self, base: Side, entrant: _Entrant) -> Path:
         of_base = self._remember(("attributes", base.tree), lambda: merges.attributes_in(self._store, base.tree))
