@@ -73,7 +73,7 @@ def ask(call: Call, request: Ask) -> Asked:
     """Send and begin to wait, unless nobody could answer because they are waiting too."""
     others = _others(call, request)
     # Whoever has not seen the question that they are being waited on for is not answering it: the two crossed.
-    unseen = {row.sender_id for row in _unread_from(call, _ids(others)) if not messages.was_shown(call, row)}
+    unseen = {row.sender_id for row in _unread_from(call, _ids(others), ~messages.WAS_SHOWN)}
     crossed = unseen & {wait.agent_id for wait in waits.on_caller(call)}
     said = _say(call, others, request.body, is_question=True)
     reach = {agent.alias: presence.reach(call, agent) for agent in others}
@@ -95,7 +95,7 @@ class Listen(With):
 def listen(call: Call, request: Listen) -> Outcome:
     """Take the oldest word from these agents that was not shown yet, or begin to wait for one."""
     others = _others(call, request)
-    if unseen := [row for row in _unread_from(call, _ids(others)) if not messages.was_shown(call, row)]:
+    if unseen := _unread_from(call, _ids(others), ~messages.WAS_SHOWN):
         return _outcome(reply=messages.view(unseen[0]))
     return _begin(call, others, request.wait_seconds)
 
@@ -136,8 +136,8 @@ class Heard(Request):
 def heard(call: Call, request: Heard) -> None:
     """Record that a reply was shown. It is read, and so is what its sender said while one waited."""
     for reply in messages.received(call, [messages.seq_of(request.id)]):
-        before = _unread_from(call, [reply.sender_id])
-        messages.advance(call, [reply.seq, *(row.seq for row in before if messages.was_shown(call, row))], "read")
+        before = _unread_from(call, [reply.sender_id], messages.WAS_SHOWN)
+        messages.advance(call, [reply.seq, *(row.seq for row in before)], "read")
 
 
 class Reply(Request):
@@ -244,8 +244,9 @@ def _thread(call: Call, others: Sequence[Row]) -> str:
     return "chat:" + hashlib.sha256(participants.encode()).hexdigest()[:16]
 
 
-def _unread_from(call: Call, sender_ids: Sequence[str]) -> Sequence[Row]:
-    return call.rows(_UNREAD.where(_stored.c.sender_id.in_(sender_ids)), agent=call.agent.id)
+def _unread_from(call: Call, sender_ids: Sequence[str], *conditions: sa.ColumnElement[bool]) -> Sequence[Row]:
+    query = _UNREAD.where(_stored.c.sender_id.in_(sender_ids), *conditions)
+    return call.rows(query, agent=call.agent.id, by_onlooker=call.caller.onlooker)
 
 
 def _post(

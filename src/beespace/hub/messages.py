@@ -40,6 +40,9 @@ IS_NEWS = sa.and_(
     deliveries.c.leased_until <= sa.bindparam("now"),
     deliveries.c.previewed_at.is_(None) | sa.bindparam("is_agent", type_=sa.Boolean),
 )
+WAS_SHOWN = deliveries.c.delivered_at.is_not(None) | (
+    deliveries.c.previewed_at.is_not(None) & sa.bindparam("by_onlooker", type_=sa.Boolean)
+)
 OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c.seq.in_(
     sa.bindparam("seqs", expanding=True)
 )
@@ -47,12 +50,8 @@ OWN_DELIVERIES = (deliveries.c.agent_id == sa.bindparam("agent")) & deliveries.c
 _POST = Prepared(messages.insert())
 _DELIVER = Prepared(deliveries.insert())
 _SOME = Prepared(RECEIVED.where(deliveries.c.seq.in_(sa.bindparam("seqs", expanding=True))).order_by(messages.c.seq))
-# As `was_shown`, so that chat which has piled up unseen is not fetched.
 _SHOWN_CHAT = Prepared(
-    OPEN_CHAT.with_only_columns(deliveries.c.seq, deliveries.c.is_question, messages.c.sender_id).where(
-        deliveries.c.delivered_at.is_not(None)
-        | (deliveries.c.previewed_at.is_not(None) & sa.bindparam("by_onlooker", type_=sa.Boolean))
-    )
+    OPEN_CHAT.with_only_columns(deliveries.c.seq, deliveries.c.is_question, messages.c.sender_id).where(WAS_SHOWN)
 )
 
 
@@ -193,10 +192,6 @@ def settle_chat(call: Call, sender_ids: Collection[str]) -> set[str]:
     shown = [row for row in rows if row.sender_id in sender_ids]
     advance(call, [row.seq for row in shown], "acked")
     return {row.sender_id for row in shown if row.is_question}
-
-
-def was_shown(call: Call, row: Row) -> bool:
-    return bool(row.delivered_at or (call.caller.onlooker and row.previewed_at))
 
 
 def message_id(seq: int) -> str:
