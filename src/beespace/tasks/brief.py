@@ -146,9 +146,8 @@ def _facts(hub: Connection, alias: str) -> Iterator[Section]:
         *(f"{item['id']} to a person, unanswered: {item['subject']}" for item in found["escalations"]),
     ]
     yield Section("Open questions", "\n".join(questions), "messages")
-    decisions = (
-        f"{e['id']} {e['subject']} {e['answered_by']} answered: {e['answer'][:1000]}" for e in found["decisions"]
-    )
+    answered = found.get("decisions", [])  # A team's hub may be older than this machine's Beespace.
+    decisions = (f"{e['id']} {e['subject']} {e['answered_by']} answered: {e['answer'][:1000]}" for e in answered)
     yield Section("Decisions", "\n".join(decisions), "escalations")
     yield Section("Project notes", "\n".join(f"{key}: {text}" for key, text in found["notes"].items()), "the board")
 
