@@ -5,7 +5,7 @@ import re
 import pytest
 import tomlkit
 
-from tests.support import jsonl, record
+from tests.support import jsonl, record, until
 from tests.support.agent_clis import CLIS, AgentMachine
 from tests.support.model import Script, delegate, fail, mcp, say, shell, write
 
@@ -173,3 +173,16 @@ def test_codexs_global_settings_end_as_they_began(box):
     alice.run("doctor")
     alice.run("uninstall")
     assert config.read_bytes() == before
+
+
+def test_a_codex_in_a_worktree_within_the_workspace_is_not_taken_for_its_own(box):
+    (alice,) = box.team(1)
+    bob = alice.add_worktree("--path", "trees/bob")
+    alice.run("setup", "codex")
+    inner, outer = (box.interactive("codex", place, say("Good day")) for place in (bob, alice))
+    for agent in (inner, outer):
+        agent.type("Hello")
+        agent.shows("Good day")
+    outer.quit()
+    until(lambda: state(bob, "alice") == "gone")  # Codex itself tells of it only after a minute.
+    assert state(alice, "bob") == "finished"

@@ -3,7 +3,11 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from beespace import protocol
+from beespace.client.connection import Connection
 from tests.support import ids, jsonl, lacking, record, until
 from tests.support.machines import SCRIPTS
 
@@ -40,3 +44,32 @@ def test_a_sandbox_is_an_error_that_points_to_the_mcp_tools(machine):
     done = subprocess.run(command, cwd=alice.path, env=alice.environment, capture_output=True)
     error = json.loads(done.stdout)["error"]
     assert (done.returncode, error["code"], "MCP tools" in error["message"]) == (1, "sandboxed", True)
+
+
+def test_a_slow_answer_is_awaited_though_the_proxy_fails_for_another_replica():
+    requests, probed = [], threading.Event()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if requests:
+                self.answer(502, "Bad gateway")
+                probed.set()
+            else:
+                self.answer(200, {"protocol": protocol.VERSION, "oldest_protocol": protocol.OLDEST})
+
+        def do_POST(self):
+            requests.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.answer(200, {"replied": probed.wait(10)})
+
+        def answer(self, status, value):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(value).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        link = Connection("bs_0", url=f"http://127.0.0.1:{proxy.server_port}", patience=1)
+        try:
+            assert (link.call("chat.wait"), len(requests)) == ({"replied": True}, 1)
+        finally:
+            proxy.shutdown()

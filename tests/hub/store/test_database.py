@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
@@ -110,6 +110,20 @@ def test_a_lock_is_not_waited_for_without_end(database, monkeypatch):
             db.execute(sa.select(schema.projects).with_for_update())
             with pytest.raises(Unavailable, match=r"Another replica.*Nothing was sent"):
                 alice("reservation.take", scopes=["a"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_a_replica_that_freezes_in_a_write_loses_its_lock_and_that_write(database):
+    with LiveHub(database) as hub, closing(Database(database)) as frozen, ExitStack() as thawing:
+        alice = Project(hub).agent()
+        db = thawing.enter_context(frozen.writing(often=True))
+        db.execute(schema.projects.update().values(name="renamed"))
+        assert alice("reservation.take", scopes=["a"])
+        with pytest.raises(Unavailable):
+            thawing.close()
+        with frozen.reading() as db:
+            assert db.scalar(sa.select(schema.projects.c.name)) != "renamed"
 
 
 @pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
