@@ -191,3 +191,21 @@ def test_the_brief_of_an_interactive_workspace(box, alice, cli):
     assert "## The original request\nAdd a draft\n" in brief
     assert "| The parser is next" in brief
     assert "| +draft" in brief
+
+
+def test_what_claudes_sandbox_lays_in_the_clone_is_no_work_even_after_a_crash(box, alice):
+    alice.write(".vscode/settings.json", "{}\n")
+    committing = shell("echo one > one.txt; git add -A && git commit -qm First")
+    place, _ = box.for_tasks(alice, claude=[committing, shell("echo two > two.txt; sleep 777")])
+    task = launch(place, "claude", "--no-pod")
+    until(lambda: alice.run("-xf", "sleep 777", program="pgrep", expect=None).stdout, 90)
+    work = box.at(next(member["path"] for member in alice.json("who") if member["is_task"]))
+    assert (work.path / ".vscode").is_file()
+    assert alice.json("conflicts")["conflicts"] == []
+
+    alice.run("-c", f"kill -KILL {box.hub()['pid']}", program="bash")
+    tasks.reaches(alice, task, "paused")
+    assert alice.git("diff", "--name-only", "main", task["branch"]).split() == ["one.txt", "two.txt"]
+    assert alice.git("log", "-1", "--format=%s", f"{task['branch']}^") == "First"
+    assert work.git("status", "--porcelain") == "?? two.txt"
+    work.git("config", "is.unlocked", "true")

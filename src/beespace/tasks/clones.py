@@ -76,6 +76,18 @@ def furnish(work: Path, sources: Sequence[Path], patterns: Sequence[str], others
     )
 
 
+def expect_placeholders(task_id: str, work: Path, names: Sequence[str]) -> None:
+    clear_placeholders(task_id, work)
+    tickets.note(task_id, placeholders=[name for name in names if not (work / name).exists()])
+
+
+def clear_placeholders(task_id: str, work: Path) -> None:
+    for file in (work / name for name in tickets.progress(task_id).placeholders):
+        if file.is_file() and not file.stat().st_size:
+            file.unlink()
+    tickets.note(task_id, placeholders=[])
+
+
 def published_ref(task_id: str) -> str:
     """In the store: what its branch was last set to."""
     return f"refs/imported/tasks/{task_id}/published"

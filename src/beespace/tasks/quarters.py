@@ -88,7 +88,8 @@ class Quarters:
         has_login = cli.name in settings.load().pod_logins
         url = gateway.url if gateway and not has_login else None
         launcher = Launcher(_PROGRAM, self._identity()) if is_coordinated else None
-        order = cli.order(Launch(self._home, ticket.in_pod, launcher, url, model, session))._replace(stdin=prompt)
+        launch = Launch(self._home, ticket.in_pod, launcher, url, model, session, given)
+        order = cli.order(launch)._replace(stdin=prompt)
         if gateway and has_login:
             found = {name: file for name in cli.login_files if (file := Path.home() / name).is_file()}
             files = {str(self._home / name): file.read_text("utf-8") for name, file in found.items()}

@@ -209,13 +209,11 @@ class Runner:
             elif text.strip() and not text.lstrip().startswith("at "):
                 complaint[:] = [*complaint[-4:], text[:300]]
 
-        absent = [file for name in cli.placeholders * (not agent.in_pod) if not (file := agent.root / name).exists()]
+        clones.expect_placeholders(task["id"], agent.root, cli.placeholders * (not agent.in_pod))
         command = quarters.run_cli(cli, ticket, prompt, task["model"], session, is_coordinated=self._is_coordinated)
         try:
             code = self._follow(command, hear, agent, ticket)
         finally:
-            for file in (file for file in absent if file.is_file() and not file.stat().st_size):
-                file.unlink()
             if turn.session and (turn.has_finished or (cli.resumes_after_a_signal and self._report.last_words)):
                 tickets.note(task["id"], session=turn.session, session_of=f"{task['stage']} {cli.name}")
         if session and not turn.session:
@@ -263,6 +261,7 @@ class Runner:
         agent, ticket = credentials.load(self._task["workspace_id"]), tickets.load(self._task["id"])
         if not (agent and ticket):
             return ending
+        clones.clear_placeholders(self._task["id"], agent.root)
         published = publishing.publish(agent, title(self._task))
         self._report.compare(agent, ticket.start, at_once=True)
         remarks = [ending.reason, *published.warnings]

@@ -1,5 +1,6 @@
 """What this machine keeps of a task, and never takes from a hub: commands, keys and whether it has a pod."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ class Progress(NamedTuple):
     # A session that can be resumed, and its stage and CLI.
     session: str | None = None
     session_of: str = ""
+    # What its CLI's sandbox may have left in the clone. It is noted before the turn, which may end in a crash.
+    placeholders: Sequence[str] = ()
 
 
 def issue(

@@ -23,6 +23,8 @@ class Launch(NamedTuple):
     gateway_url: str | None
     model: str | None
     session: str | None
+    # The person's.
+    environment: Mapping[str, str]
 
 
 @dataclass

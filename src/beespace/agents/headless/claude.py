@@ -20,6 +20,13 @@ class Claude(Headless):
     login_files = (".claude/.credentials.json",)
     login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
     login_hosts = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com")
+    placeholders = (
+        *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc", ".idea", ".vscode"),
+        *(".gitconfig", ".gitmodules", ".git/config.lock", ".git/hooks", ".mcp.json"),
+        *(f".claude/{name}" for name in ("agents", "commands", "hooks", "output-styles", "routines", "skills")),
+        *(f".claude/{name}.json" for name in ("launch", "scheduled_tasks", "settings", "settings.local")),
+        *(".claude/workflows", ".claude/loop.md"),
+    )
 
     def order(self, launch: Launch) -> Order:
         # These outrank the repo's settings. The pod is the sandbox; without one, Claude's own confines the shell.
@@ -39,7 +46,13 @@ class Claude(Headless):
             *[f"--resume={launch.session}"] * bool(launch.session),
         ]
         way = {self.url_variable: launch.gateway_url, self.key_variable: STAND_IN_KEY} if launch.gateway_url else {}
-        return Order(arguments, (_QUIET if launch.in_pod else {}) | way)
+        if launch.in_pod:
+            return Order(arguments, _QUIET | way)
+        # Within its sandbox they are devices, on which `git add -A` fails. A folder of such a name is no placeholder.
+        file, lines = str(launch.home / "placeholders"), "".join(f"/{name}\n!/{name}/\n" for name in self.placeholders)
+        at = int(launch.environment.get("GIT_CONFIG_COUNT") or 0)
+        git = {"COUNT": str(at + 1), f"KEY_{at}": "core.excludesFile", f"VALUE_{at}": file}
+        return Order(arguments, {f"GIT_CONFIG_{name}": value for name, value in git.items()}, {file: lines})
 
     def follow(self, event: Event, turn: Turn) -> Iterator[str]:
         kind = event.get("subtype") if event["type"] == "system" else event["type"]
