@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support import jsonl, record
+from tests.support import jsonl, record, shop
 from tests.support.machines import SCRIPTS
 
 pytestmark = pytest.mark.anyio
@@ -131,3 +131,13 @@ async def test_http_needs_an_agents_token(team):
     async with httpx2.AsyncClient(trust_env=False) as http:
         for headers in ({}, {"Authorization": f"Bearer {access['token']}"}):
             assert (await http.post(f"{access['url']}/mcp", headers=headers, json={})).status_code == 401
+
+
+async def test_a_detached_head_is_not_landed_as_its_branch(team):
+    bob = team[1]
+    for name in ("half", "rest"):
+        shop.commit(bob, {name: "done"})
+    async with connected(bob, "stdio") as client:
+        bob.git("checkout", "-q", "HEAD~1")
+        assert "is on no branch" in await use(client, "land", True)
+    assert bob.json("landings", "--all") == []

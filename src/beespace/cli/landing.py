@@ -8,7 +8,8 @@ from beespace.cli import kit, people, progress
 from beespace.cli.session import Session
 from beespace.client import credentials, git, layout, rendering, workspace
 from beespace.client.connection import Connection
-from beespace.errors import BeespaceError, Refused
+from beespace.client.landing import head_of
+from beespace.errors import BeespaceError
 from beespace.protocol import OPEN_LANDINGS
 from beespace.tasks import shell
 
@@ -30,18 +31,15 @@ def land(session: Session, alias: str | None, issues: tuple[str, ...], keep_open
     agent = workspace.named(tasks.get(alias, alias)) if alias else session.agent
     is_person = not credentials.is_beneath_agent_cli()
     hub = credentials.as_person(agent.project_id, "land a branch") if is_person else session.hub
-    branch = agent.alias if agent.task_id else git.branch(agent.root)
-    if not branch:
-        raise Refused(f"{agent.alias} is on no branch. Check one out, then land it.", code="no_branch")
+    head = head_of(agent)
     if is_person:
         shell.remember()
     if not agent.task_id and git.ask(agent.root, "status", "--porcelain"):
         session.warn(
             "Only what is committed lands. This workspace has more; if its issue is not done, use --keep-open."
         )
-    commit = git.ask(agent.at_source().root, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
     closing = [] if keep_open else list(issues) or None
-    landing = hub.call("landing.request", alias=agent.alias, branch=branch, commit=commit, issues=closing)
+    landing = hub.call("landing.request", alias=agent.alias, issues=closing, **head)
     landing = await_verdict(session, hub, landing, OPEN_LANDINGS if wait else OPEN_LANDINGS[:1])
     is_done = landing["landed"] or (landing["state"] in OPEN_LANDINGS and not wait)
     code = "awaiting_approval" if landing["state"] in OPEN_LANDINGS else "not_landed"

@@ -8,7 +8,8 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from beespace.beads import database, following, on_behalf
-from beespace.client import credentials, git, paths, workspace
+from beespace.client import credentials, paths, workspace
+from beespace.client.landing import head_of
 from beespace.mcp.link import Link
 from beespace.mcp.server import Context, create_server
 
@@ -35,8 +36,7 @@ class WorkspaceLink(Link):
         return await self.call(operation, **arguments)
 
     def head(self) -> dict[str, str | None]:
-        root = self._agent.root
-        return {"branch": git.branch(root), "commit": git.ask(root, "rev-parse", "--verify", "--quiet", "HEAD")}
+        return head_of(self._agent)
 
     def scopes(self, typed: list[str]) -> list[str]:
         return [paths.from_root(self._agent.root, ".", text) for text in typed]
