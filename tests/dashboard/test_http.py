@@ -8,6 +8,7 @@ from beespace.dashboard import rendering
 from beespace.errors import BeespaceError
 from tests.support import record
 from tests.support.hubs import Project
+from tests.support.turns import finish, launch
 
 PAGES = [
     "",
@@ -154,3 +155,12 @@ def test_paths_and_globs_are_not_taken_for_emphasis():
     error = BeespaceError("pkg/__init__.py, src/**/*.py and a*b*c are **plain**")
     page = rendering.page("error", error=error).body.decode()
     assert "pkg/__init__.py, src/**/*.py and a*b*c are <strong>plain</strong>" in page
+
+
+def test_a_task_that_did_not_land_says_so(web, project, base):
+    task, _ = launch(project, lands=True)
+    finish(project, task, "done")
+    assert "Not landed" in web.get(base).text
+    assert "It was not queued to land" in web.get(f"{base}/tasks/{task['id']}").text
+    project.person("landing.request", alias=task["branch"])
+    assert "It waits to land" in web.get(f"{base}/tasks/{task['id']}").text

@@ -1,35 +1,9 @@
 import pytest
 
-from beespace import protocol
 from beespace.errors import Forbidden, Refused
 from beespace.hub.tasks import output, turns
 from tests.support import record
-from tests.support.hubs import Client
-
-
-def create(project, **fields):
-    return project.person(
-        "task.create", **{"repo_id": project.repo_id, "prompt": "Go", "stages": [{"agent": "claude"}], **fields}
-    )
-
-
-def assign(project, most=4):
-    return project.machine("task.assign", most_running=most)["tasks"]
-
-
-def launch(project, **fields):
-    """A running task, and its agent."""
-    create(project, **fields)
-    task, token = assign(project)[-1], protocol.new_token()
-    project.machine(
-        "task.admit", id=task["id"], turn=1, token_hash=protocol.token_hash(token), path="/pod", in_pod=True
-    )
-    return task, Client(project.hub, token)
-
-
-def finish(project, task, outcome):
-    turn = project.person("task.show", id=task["id"])["turn"]
-    return project.machine("task.finish", id=task["id"], turn=turn, outcome=outcome)
+from tests.support.turns import assign, create, finish, launch
 
 
 def test_the_oldest_start_first_up_to_the_limit(project):
@@ -148,3 +122,16 @@ def test_a_cancel_holds_though_saving_fails_and_a_missing_cli_only_pauses(projec
     assign(project)
     project.person("task.cancel", id=task["id"])
     assert finish(project, task, "error")["state"] == "cancelled"
+
+
+def test_a_task_that_was_to_land_and_did_not_needs_a_person(project):
+    def needy():
+        return [task["id"] for task in project.person("desk.needs")["tasks"]]
+
+    (plain, _), (held_back, _), (queued, _) = (launch(project, lands=lands) for lands in (False, True, True))
+    assert needy() == []
+    for task, commit in ((plain, None), (held_back, None), (queued, "a" * 40)):
+        finish(project, task, "done", commit=commit)
+    assert needy() == [held_back["id"]]
+    project.person("landing.request", alias=held_back["branch"])
+    assert needy() == []

@@ -177,6 +177,8 @@ def test_a_task_lands_when_done(machine):
     assert tasks.run(alice, "echo > use_a.py", "--land", "--issue", "t-1")["landed"]
     assert alice.json("issue", "show", "t-1")[0]["status"] == "closed"
     assert tasks.run(alice, "echo broken > use_b.py", "--land", expect=1)["error"]["code"] == "not_landed"
+    assert [task["did_not_land"] for task in alice.json("task", "list")] == [False, True]
+    assert alice.run("task", "list").stdout.count("not landed") == 1
     later = tasks.run(alice, "echo > use_c.py; git add .; git commit -qm C; ! beespace land")
     assert alice.json("land", later["id"])["landed"]
     assert sorted(path.name for path in alice.path.glob("use_*")) == ["use_a.py", "use_c.py"]

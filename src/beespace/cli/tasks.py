@@ -45,11 +45,12 @@ def show(session: Session, task_id: str, project: str | None) -> None:
         last = hub.call("landing.list", alias=found["branch"], limit=1)
         yield _summary(found)
         stages = [f"[{s['name']}]" if at == found["stage"] else s["name"] for at, s in enumerate(found["stages"])]
+        unqueued = "it was not queued" if found["state"] == "done" else "when it is done"
         facts = {
             "agent": found["agent"] + {True: ", in a pod", False: ", with no pod", None: ""}[found["in_pod"]],
             "fallback": ", ".join(found["fallback"]),
             "issue": found["issue_id"],
-            "landing": rendering.landing(last[0]) if last else "when it is done" * found["lands"],
+            "landing": rendering.landing(last[0]) if last else unqueued * found["lands"],
             "stages": found["pipeline"] and " → ".join(stages),
             "prompt": found["prompt"][:300],
         }
@@ -258,6 +259,8 @@ def _title(task: Record) -> str | None:
 
 
 def _state(task: Record) -> str:
+    if task.get("did_not_land"):
+        return "not landed"
     return "rate-limited" if (task["state"], task["cause"]) == ("paused", "rate_limit") else str(task["state"])
 
 

@@ -137,8 +137,10 @@ async def tasks(visit: Visit, query: QueryParams) -> Context:
 @page("/{org}/{project}/tasks/{task_id}")
 async def task(visit: Visit, query: QueryParams, task_id: str) -> Context:
     chunks = (await visit.call("task.logs", id=task_id))["chunks"]
+    found = await visit.call("task.show", id=task_id)
     return {
-        "task": await visit.call("task.show", id=task_id),
+        "task": found,
+        "landing": next(iter(await visit.call("landing.list", alias=found["branch"], limit=1)), None),
         "log": "".join(chunk["text"] for chunk in chunks)[-_LONGEST_LOG:],
         "diff": await visit.call("task.diff", id=task_id),
     }

@@ -32,7 +32,7 @@ class Needs(TypedDict):
     # At a permission prompt, rate-limited, or gone with a claim.
     stuck: list[overview.Member]
     approvals: list[landings.Landing]
-    # Those that failed, or were paused by no person.
+    # Those that failed, did not land, or were paused by no person.
     tasks: list[Task]
     # BLOCKED mail that nobody has acknowledged, and other acknowledgements that are overdue.
     unanswered: list[mail.Tracked]
@@ -49,7 +49,7 @@ def needs(call: Call, request: Asking) -> Needs:
         m for m in team if m["state"] in ("needs_permission", "rate_limited") or (m["state"] == "gone" and m["claims"])
     ]
     stuck = [member for member in stuck if not member["is_task"]]
-    stopped = [task for task in control.listing(call, Nothing()) if task["cause"] not in (None, "person")]
+    stopped = [t for t in control.listing(call, Nothing()) if t["did_not_land"] or t["cause"] not in (None, "person")]
     if request.issue:
         stopped = [task for task in stopped if task["issue_id"] == request.issue]
         asked = [item for item in asked if item["issue_id"] == request.issue]

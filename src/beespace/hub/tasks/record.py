@@ -14,14 +14,25 @@ from beespace.hub.call import Call, Row
 from beespace.hub.clock import SECOND, iso, iso_or_none
 from beespace.hub.fields import Name
 from beespace.hub.operation import Request
-from beespace.hub.store.schema import agents, tasks
+from beespace.hub.store.schema import agents, landings, tasks
 
 State = Literal["queued", "running", "paused", "done", "failed", "cancelled"]
 Cli = Literal["claude", "codex", "gemini"]
 TaskId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{6}$")]
 
+_LAST_LANDING = (
+    sa.select(landings.c.state)
+    .where(landings.c.project_id == tasks.c.project_id, landings.c.agent_id == tasks.c.agent_id)
+    .order_by(landings.c.seq.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_DID_NOT_LAND = sa.case(
+    (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING, "failed") == "failed"), else_=False
+)
 ALL = (
     sa.select(*(column for column in tasks.c if column.name != "diff"), *agents.c["alias", "repo_id", "machine_id"])
+    .add_columns(_DID_NOT_LAND.label("did_not_land"))
     .join(agents)
     .where(agents.c.retired_at.is_(None))
     .order_by(tasks.c.created_at, tasks.c.id)
@@ -55,6 +66,8 @@ class Task(TypedDict):
     opening: str
     note: str | None
     lands: bool
+    # It is done and was to land, but its landing failed or its branch was held back.
+    did_not_land: bool
     in_pod: bool | None
     deadline_seconds: int
     last_agent: str | None
@@ -131,6 +144,7 @@ def view(row: Row) -> Task:
         opening=row.opening,
         note=row.note,
         lands=row.lands,
+        did_not_land=bool(row.did_not_land),
         in_pod=row.in_pod,
         deadline_seconds=row.deadline_seconds,
         last_agent=row.last_cli,
