@@ -111,5 +111,28 @@ def test_the_coordinator_follows_up_and_then_calls_a_person(hub, project, alice,
     project.person("escalation.answer", id=asked["id"], text="Keep bob's.")
     for question, answer in (alice.news(), bob.news()):  # Neither has seen the question.
         assert ("asked a person" in question, "A conflict between" in question, answer) == (True, True, "Keep bob's.")
+    assert [item["answer"] for item in project.person("handoff.facts", alias="bob")["decisions"]] == ["Keep bob's."]
     report(project)
     assert project.person("escalation.list") == []
+
+
+def test_a_coordinator_that_comes_late_gives_the_fixer_its_full_time(hub, project, alice, bob):
+    def escalations_after(minutes):
+        hub.advance(minutes=minutes)
+        hub.tidy()
+        return len(project.person("escalation.list"))
+
+    report(project, clash(alice, bob))
+    hub.advance(minutes=45)
+    project.person("coordinator.switch", on=True)
+    assert [escalations_after(minutes) for minutes in (1, 19, 2)] == [0, 0, 1]
+
+
+def test_the_coordinators_reminder_wakes_an_idle_fixer(hub, project, alice):
+    alice("session.hook", moment="stop", cli="claude", session="s1", process="p", can_wake=True)
+    project.person("coordinator.switch", on=True)
+    report(project, clash(alice, "base"))
+    assert project.machine("session.to_wake") == []
+    hub.advance(minutes=11)
+    hub.tidy()
+    assert len(project.machine("session.to_wake")) == 1

@@ -58,7 +58,7 @@ def answer(session: Session, id: str, text: str, project: str | None) -> None:
     chosen = people.the_one([item for item in reach if item["name"] in asking] or reach)
     hub = credentials.as_person(chosen["id"], "answer an escalation")
     answered = hub.call("escalation.answer", id=id, text=inputs.text(text))
-    session.show(answered, f"Answered {answered['id']}. {answered['alias']} gets: {answered['answer'][:200]}")
+    session.show(answered, f"Answered {answered['id']} from {answered['alias']}: {answered['answer'][:200]}")
 
 
 def describe(item: dict[str, Any]) -> Iterator[str]:

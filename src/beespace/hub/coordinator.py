@@ -86,13 +86,15 @@ def follow_up(call: Call) -> None:
         names = " and ".join(
             team[side].alias if side in team else side.removeprefix("branch:") for side in (row.first, row.second)
         )
-        paths, age = agents.listed(json.loads(row.told), 5), span(call.now - row.told_at)
+        paths, age = agents.listed(json.loads(row.told), 5), span(call.now - row.created_at)
         own = conflicts.update().filter_by(repo_id=row.repo_id, first=row.first, second=row.second, kind=row.kind)
         if row.reminders == 0:
-            _say(voice, [team[row.fixer]], f"The conflict between {names} in {paths} is {age} old, and yours to fix.")
-            call.change(own.values(reminders=1))
+            text = f"The conflict between {names} in {paths} is {age} old, and yours to fix."
+            _say(voice, [team[row.fixer]], text, wakes=not team[row.fixer].task_state)  # A task that is done stays so.
+            # However late the reminder, as when the coordinator is new, its agent has the full time after it.
+            call.change(own.values(reminders=1, told_at=call.now - REMIND_AFTER))
         elif call.now - row.told_at >= ESCALATE_AFTER:
-            situation = f"They have conflicted in {paths} for {age}. {team[row.fixer].alias} was asked twice to fix it."
+            situation = f"They have conflicted in {paths} for {age}. {team[row.fixer].alias} was reminded to fix it."
             question = escalations.Raise(subject=f"A conflict between {names} stays"[:500], situation=situation)
             asked = escalations.ask(voice, question, on_behalf_of=[agent.id for agent in sides])
             call.change(own.values(reminders=2, escalation_id=asked["id"]))
@@ -113,7 +115,6 @@ def _voice(call: Call) -> Call | None:
     return call.as_agent(own) if own else None
 
 
-def _say(voice: Call, recipients: Sequence[Row], text: str) -> None:
-    messages.post(
-        voice, [agent.id for agent in recipients], messages.Draft("mail", ", ".join(a.alias for a in recipients), text)
-    )
+def _say(voice: Call, recipients: Sequence[Row], text: str, *, wakes: bool = False) -> None:
+    ids, names = [agent.id for agent in recipients], ", ".join(agent.alias for agent in recipients)
+    messages.post(voice, ids, messages.Draft("mail", names, text), answers=ids if wakes else ())

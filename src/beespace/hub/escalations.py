@@ -145,8 +145,8 @@ def answer(call: Call, request: Answer) -> Escalation:
 
 
 def answered(call: Call, agent_id: str, most: int) -> list[Escalation]:
-    """An agent's latest, oldest first."""
-    own = _IN_PROJECT.where(escalations.c.agent_id == agent_id, escalations.c.status == "responded").limit(most)
+    """The latest whose answers went to an agent, oldest first."""
+    own = _IN_PROJECT.where(escalations.c.audience.contains(agent_id), escalations.c.status == "responded").limit(most)
     return [_view(call, row) for row in reversed(call.rows(own, project=call.project_id))]
 
 
