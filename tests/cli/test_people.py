@@ -101,3 +101,17 @@ def test_deleting_a_project(machine_on_each_database):
     assert [project["name"] for project in other.json("projects")] == [other.json("whoami")["project"]]
     assert bob.error("whoami")["code"] == "no_workspace"
     assert bob.json("init")["alias"] == "alice"
+
+
+def test_an_edit_that_is_not_taken_is_kept(own_machine):
+    (alice,) = own_machine.team(1)
+    edits = {
+        "Editing failed": 'echo first >> "$1"; exit 1',
+        "not UTF-8": r'printf "second caf\351" >> "$1"',
+        "is empty": ': > "$1"',
+    }
+    for complaint, line in edits.items():
+        editor = alice.write("../editor", line)
+        assert complaint in alice.at(EDITOR=f"sh {editor}").at_terminal("policy", "edit")
+    drafts = {file.read_bytes().splitlines()[-1] for file in own_machine.home.glob("policy-draft-*")}
+    assert (drafts, len(alice.json("policy", "history"))) == ({b"first", b"second caf\xe9"}, 1)

@@ -1,6 +1,8 @@
 """policy and roles."""
 
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -146,13 +148,27 @@ def _write(
         raise click.UsageError("Give the text, - for stdin, or --file.")
     base = hub.call("policy.show", role=None if is_new else role)
     old = base["playbook_md"] if role else base["invariants_md"]
-    edited = click.edit(f"{old}\n", extension=".md", require_save=False) or ""
+    home.replace(draft := home.path(f"policy-draft-{os.urandom(3).hex()}.md"), before := f"{old}\n".encode())
     try:
-        saved = hub.call("policy.write", role=role, text=edited, is_new=is_new, base_version=base["version"])
+        text = _edited(draft)
+        saved = hub.call("policy.write", role=role, text=text, is_new=is_new, base_version=base["version"])
     except BeespaceError as error:
-        home.replace(draft := home.path("policy-draft.md"), edited.encode())
+        if draft.read_bytes().strip() in (b"", before.strip()):
+            draft.unlink()
+            raise
         raise type(error)(f"{error.message} Your text is kept in {draft}.", code=error.code) from None
+    draft.unlink()
     _report(session, saved)
+
+
+def _edited(draft: Path) -> str:
+    try:
+        click.edit(filename=str(draft))
+    except click.ClickException as error:
+        raise Refused(f"{error.message}, so nothing changed. EDITOR names the editor.") from None
+    if not (text := inputs.file_text(str(draft))).strip():
+        raise Refused("The text is empty, so nothing changed.")
+    return text
 
 
 def _report(session: Session, saved: dict[str, Any]) -> None:
