@@ -48,6 +48,7 @@ def test_set_up_a_conflict_an_escalation_two_handoffs_a_landing_and_uninstall(tm
         assert ("Conflict: alice and bob" in found, "| Leave lib.py to me" in answered) == (True, True)
         assert claude.saw("Your work conflicts with bob's (t-1) in lib.py:2")
         assert alice.json("conflicts")["conflicts"] == []
+        assert "latest request" not in alice.run("handoff").stdout  # What woke Claude is none.
 
         question = {"subject": "Keep the notes?", "situation": "They are long.", "choices": ["keep", "drop"]}
         notes = write(charlie.path / "NOTES.md", "Half done\n")

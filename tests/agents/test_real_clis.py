@@ -186,3 +186,15 @@ def test_a_codex_in_a_worktree_within_the_workspace_is_not_taken_for_its_own(box
     outer.quit()
     until(lambda: state(bob, "alice") == "gone")  # Codex itself tells of it only after a minute.
     assert state(alice, "bob") == "finished"
+
+
+def test_a_codex_that_was_sent_to_the_workspace_is_woken_and_that_is_no_request(box, team):
+    alice, bob = team
+    agent = box.interactive("codex", alice, say("Good day"), arguments=["-C", f"../{bob.path.name}"])
+    box.model.scripts[str(bob.path)] = agent.script
+    agent.type("Hello")
+    agent.until(lambda: state(alice) == "finished")
+    agent.then(reply("Here"), say("Answered"))
+    assert "| Here" in alice.run("chat", "send-and-wait", "bob", "There?").stdout
+    brief = bob.run("handoff").stdout
+    assert ("original request\nHello\n" in brief, "latest request" in brief) == (True, False)

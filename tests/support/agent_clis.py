@@ -247,6 +247,12 @@ class Interactive(Agent):
         time.sleep(0.3)  # Any sooner, and Codex and Gemini take Enter for a line break in pasted text.
         self.press("Enter")
 
+    def paste(self, text, shown_as):
+        self.shows(self._cli.ready)
+        self._tmux("set-buffer", "--", text, ";", "paste-buffer", "-p")
+        self.shows(shown_as)
+        self.press("Enter")
+
     def quit(self):
         self.type("/quit")
         self.until(lambda: not self.running())

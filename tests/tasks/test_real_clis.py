@@ -122,6 +122,7 @@ def test_a_task_works_and_a_question_resumes_its_session(box, alice, cli, mode):
     first, _, listed, ran, _ = scripts[cli].requests
     assert f"you are {task['branch']} (developer)" in first.text
     assert "The house style is terse." in first.text
+    assert ("Commit there" in first.text) is ((cli, mode) != ("codex", "--no-pod"))
     assert "alice" in listed.news
     assert "ran-42" in ran.news
     alice.run("/dev/shm/outside", program="cat", expect=1)
@@ -209,3 +210,15 @@ def test_what_claudes_sandbox_lays_in_the_clone_is_no_work_even_after_a_crash(bo
     assert alice.git("log", "-1", "--format=%s", f"{task['branch']}^") == "First"
     assert work.git("status", "--porcelain") == "?? two.txt"
     work.git("config", "is.unlocked", "true")
+
+
+def test_a_brief_that_is_pasted_in_another_workspace_passes_its_request_on(box, alice):
+    bob = alice.add_worktree()
+    alice.run("setup", "claude")
+    work = shell("printf 'if x:\\n\\n\\ty()\\n' >> src/app.py")
+    box.headless("claude", bob, work, say("The parser is next.\n\nThen tests."), prompt="Add a draft").finish()
+    heir = box.interactive("claude", alice, say("Taken over"))
+    heir.paste(alice.run("handoff", "bob").stdout, shown_as="Pasted text")
+    heir.shows("Taken over")
+    brief = until(lambda: "| Taken over" in (text := alice.run("handoff").stdout) and text)
+    assert list(map(brief.count, ("## Handoff", "original request\nAdd a draft\n", "latest request"))) == [1, 1, 0]

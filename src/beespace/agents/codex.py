@@ -117,8 +117,10 @@ def _terminals(root: Path) -> Iterator[Any]:
 
     for process in (each for each in psutil.process_iter(["name"]) if each.info["name"] == "codex"):
         with suppress(psutil.Error):
-            is_here = workspace.find_root(Path(process.cwd())) == root
-            if is_here and process.terminal() and not {"app-server", "exec"} & set(process.cmdline()):
+            arguments = process.cmdline()
+            told = re.search(r"\0(?:-C\0?|--cd[\0=])([^\0]+)", "\0".join(arguments))
+            is_here = workspace.find_root(Path(process.cwd(), told[1] if told else "").resolve()) == root
+            if is_here and process.terminal() and not {"app-server", "exec"} & set(arguments):
                 yield process
 
 

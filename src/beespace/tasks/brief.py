@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from beespace.agents import headless
 from beespace.agents.telling import clipped
 from beespace.client import project_file, untrusted, workspace
 from beespace.client.connection import Connection
@@ -41,10 +42,13 @@ def of_task(
     For a task on another machine, give a workspace of its repo that it is `seen_from`.
     """
     stage, is_first = task["stages"][task["stage"]], task["opening"] == "start" and not task["last_words"]
+    has_git = task["agent"] == "command" or not agent or agent.in_pod or headless.load(task["agent"]).writes_git
     about: list[Any] = [
         f"You are on the branch {task['branch']}, in a clone of your own. Nobody is at the terminal, so don't wait "
-        "to be told to go on. Commit there, and don't push. End by saying what you did and what is left.",
-        agent and f"`git fetch` brings origin/{agent.base} up to date.",
+        "to be told to go on.",
+        "Commit there, and don't push." if has_git else "Git is read-only: your edits are committed for you.",
+        "End by saying what you did and what is left.",
+        agent and has_git and f"`git fetch` brings origin/{agent.base} up to date.",
         task["pipeline"] and f"This is the stage {stage['name']} ({task['stage'] + 1} of {len(task['stages'])}).",
         task["issue_id"] and "The work is the issue under Claims. Leave it open: it is closed when the branch lands.",
         not is_first and "Work was begun before you. It is in your files as it was left, so go on from there.",
@@ -71,7 +75,7 @@ def of_workspace(hub: Connection, agent: Agent) -> str:
     about = f"Take over the work of {agent.alias} in {agent.path}. It is in the files there as it was left."
     text = _fit(
         [
-            Section("Handoff", about),
+            Section(conversation.HEADING, about),
             Section("The original request", requests[0] if requests else ""),
             Section("The latest request", requests[-1] if len(requests) > 1 else ""),
             Section("Where the last agent left off", answer, cli),
@@ -87,7 +91,9 @@ def of_peer(hub: Connection, here: Agent, alias: str) -> str:
     """Its CLI's transcript stays on its machine."""
     facts = list(_facts(hub, alias))
     about = f"Take over the work of {alias}, on another machine. To get its files: beespace restore {alias} --to DIR"
-    return _fit([Section("Handoff", about), *_shared_work(here, alias), *facts])
+    text = _fit([Section(conversation.HEADING, about), *_shared_work(here, alias), *facts])
+    conversation.note_brief(here, text, [])
+    return text
 
 
 def fork_of(store: Store, agent: Agent, snapshot: Snapshot, start: str | None) -> str:

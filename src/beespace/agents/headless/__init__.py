@@ -65,6 +65,8 @@ class Headless(ABC):
     login_hosts: tuple[str, ...]
     login_variables: tuple[str, ...] = ()
     resumes_after_a_signal = True
+    # Whether its own sandbox lets it commit and fetch.
+    writes_git = True
     # Empty files that its own sandbox makes in the clone.
     placeholders: tuple[str, ...] = ()
 

@@ -1,6 +1,7 @@
 """Claude Code, headless."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from beespace.agents.vendor import Event
 from beespace.pods.pod import Order
 
 _QUIET = dict.fromkeys(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1")
+# A slash command, its output and what wakes a session are filed as the user's words too.
+_NOT_TYPED = ("<command-", "<local-command-", "[Request interrupted", "<task-notification>")
 
 
 class Claude(Headless):
@@ -85,8 +88,8 @@ class Claude(Headless):
         if entry["type"] not in ("user", "assistant"):
             return None
         text = text_of(entry["message"]["content"])
-        if entry["type"] == "user":  # A slash command and its output are filed as the user's too.
-            return None if text.startswith(("<command-", "<local-command-", "[Request interrupted")) else ("user", text)
+        if entry["type"] == "user":
+            return None if text.startswith(_NOT_TYPED) else ("user", re.sub(r"</?pasted_content[^>]*>", "", text))
         return "agent", text
 
 

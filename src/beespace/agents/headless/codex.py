@@ -18,6 +18,7 @@ class Codex(Headless):
     routes = r"POST /responses(/compact)?|GET /models"
     login_files = (".codex/auth.json",)
     login_hosts = ("chatgpt.com", "auth.openai.com", "api.openai.com")
+    writes_git = False
 
     def order(self, launch: Launch) -> Order:
         settings: dict[str, Any] = {}
