@@ -145,6 +145,15 @@ def test_a_database_that_turns_read_only_is_named_and_the_hub_recovers(database)
 
 
 @pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_no_query_starts_workers_or_is_compiled_however_cheap_that_looks(opened):
+    with opened.reading() as db:
+        for name in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size", "jit_above_cost"):
+            db.exec_driver_sql(f"SET {name} = 0")
+        plan = " ".join(db.exec_driver_sql("EXPLAIN SELECT count(*) FROM messages WHERE body = 'x'").scalars())
+    assert ("Scan" in plan, "Gather" in plan, "JIT" in plan) == (True, False, False)
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
 def test_a_new_database_must_be_in_utf8(database, encoding):
     with psycopg.connect(database, autocommit=True) as db:

@@ -31,6 +31,8 @@ POSTGRES_OPTIONS: dict[str, Any] = {
 _SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 500}
 # A replica that freezes loses its locks. Meanwhile the others' writers turn to other projects.
 _WRITER_LIMITS = "SET idle_in_transaction_session_timeout = '20s'; SET lock_timeout = '200ms'"
+# Starting workers or compiling takes 10 ms, and a prepared lookup can be left with such a plan for good.
+_PLAIN_PLANS = "SET max_parallel_workers_per_gather = 0; SET jit = off"
 _LOCKED, _READ_ONLY = "55P03", "25006"
 _MIGRATION_LOCK = 0xBEE5
 # Each replica shares it for as long as it runs.
@@ -203,6 +205,8 @@ def _freshen(db: sa.Connection) -> None:
 def _prepare_postgres(connection: Any, record: ConnectionPoolEntry) -> None:
     from beespace.hub.store.pipeline import Pipeline  # The driver is optional.
 
+    connection.execute(_PLAIN_PLANS)
+    connection.commit()
     record.info.update(pipeline=Pipeline(connection), uses=0, planned_at=time.monotonic())
 
 
