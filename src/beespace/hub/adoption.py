@@ -14,7 +14,7 @@ from beespace.hub import parcels, projects
 from beespace.hub.call import Call, Kind
 from beespace.hub.operation import PEOPLE, Nothing, Request, operation
 from beespace.hub.store import dumps, schema
-from beespace.hub.store.database import REVISION
+from beespace.hub.store.database import REVISION, note_growth
 
 # The columns that name an agent, a repo or the project. None may lead out of what was sent.
 _LINKS = ("agent_id", "sender_id", "repo_id", "space")
@@ -43,9 +43,11 @@ def adopt(call: Call, request: Adopt) -> Adopted:
             if heading["beespace"] != REVISION:
                 raise Refused("The hub is newer than this Beespace. Upgrade Beespace, then move the project.")
             try:
-                return Adopted(project_id=_load(call, rows))
+                project_id = _load(call, rows)
             except (exc.IntegrityError, exc.DataError, exc.ProgrammingError, OverflowError):
                 raise Refused("This hub already has that project, or what was sent is damaged.") from None
+    note_growth(call.db, *schema.metadata.tables.values())
+    return Adopted(project_id=project_id)
 
 
 def _load(call: Call, rows: dumps.Rows) -> str:

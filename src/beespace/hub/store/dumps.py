@@ -11,7 +11,7 @@ from typing import IO, Any
 import sqlalchemy as sa
 
 from beespace.errors import Invalid, Refused
-from beespace.hub.store.database import REVISION, SERVING_LOCK, check_revision, upgrade
+from beespace.hub.store.database import REVISION, SERVING_LOCK, check_revision, note_growth, upgrade
 from beespace.hub.store.schema import agents, metadata, projects, tokens
 
 Rows = Iterator[tuple[str, list[dict[str, Any]]]]
@@ -74,6 +74,7 @@ def restore(db: sa.Connection, revision: str, rows: Rows) -> int:
         db.execute(sa.Table(name, then, autoload_with=db).insert(), batch)
         count += len(batch)
     upgrade(db, REVISION)
+    note_growth(db, *metadata.tables.values())
     return count
 
 
