@@ -75,8 +75,12 @@ async def data():
 async def _data(backend):
     async with running(backend) as small, running(backend) as large:
         hubs = {10_000: small, 100_000: large}
+        for hub in hubs.values():
+            await hub.prepare(CLIENTS + 100, 0)
+        seconds = dict.fromkeys(hubs, 0)
+        for fifth, (issues, hub) in itertools.product(range(5), hubs.items()):
+            seconds[issues] += await hub.load(range(fifth * issues // 5, (fifth + 1) * issues // 5))
         for issues, hub in hubs.items():
-            await hub.prepare(CLIENTS + 100, issues)
             for agent, token in enumerate(hub.tokens[CLIENTS:]):
                 scopes = [f"src/part{agent}/{number}/**" for number in range(issues // 1000)]
                 await hub.call(token, "reservation.take", scopes=scopes)
@@ -84,7 +88,7 @@ async def _data(backend):
                 await hub.send(number % CLIENTS, (number + 1) % CLIENTS)
             await asyncio.to_thread(_multiply_mail, hub.replica.database, issues // 100)
         measured = await rates(hubs, 10_000)
-    found = [{"import": 1 / hub.import_seconds} | measured[issues] for issues, hub in hubs.items()]
+    found = [{"import": 1 / seconds[issues]} | measured[issues] for issues in hubs]
     print(f"On {backend}, from 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
     for deed, before in found[0].items():
         after, target = found[1][deed], 12 if deed == "import" else 1.5

@@ -61,11 +61,15 @@ class Beespace(Subject):
             self.tokens.append(protocol.new_token())
             own = {"alias": f"a{number}", "path": f"/{number}", "token_hash": protocol.token_hash(self.tokens[-1])}
             await self.call(self.machine, "agent.register", repo_id=self.project["repo_id"], **own)
+        await self.load(range(issues))
+
+    async def load(self, numbers):
+        """Import these issues, and give the seconds that it took."""
         started = time.perf_counter()
-        for first in range(0, issues, 2000):
-            lines = [json.dumps(record(f"t-{number}")) for number in range(first, min(first + 2000, issues))]
+        for first in range(0, len(numbers), 2000):
+            lines = [json.dumps(record(f"t-{number}")) for number in numbers[first : first + 2000]]
             await self.call(self.machine, "issue.import", repo_id=self.project["repo_id"], lines=lines)
-        self.import_seconds = time.perf_counter() - started
+        return time.perf_counter() - started
 
     async def send(self, agent, other):
         await self.call(self.tokens[agent], "mail.send", to=[f"a{other}"], subject="Prices", body=BODY)
