@@ -310,6 +310,29 @@ def test_a_task_claims_its_issue_in_bd_and_hands_it_back(hive):
     assert (hive.claims(), shown(hive.alice, hive.a)["status"]) == ([], "open")
 
 
+def test_an_issue_is_kept_open_if_that_is_asked_while_the_check_runs(hive, machine, tmp_path):
+    alice, bob, begun, gate = hive.alice, hive.bob, tmp_path / "begun", tmp_path / "gate"
+    alice.write("beespace.toml", f"check = 'echo >> {begun}; until [ -e {gate} ]; do /bin/sleep 0.1; done'\n")
+    alice.git("add", "beespace.toml")
+    alice.git("commit", "-qm", "Check")
+    bob.git("merge", "-q", "main")
+    bob.run("issue", "update", hive.a, "--claim")
+    bob.write("work", "done")
+    bob.git("add", "work")
+    bob.git("commit", "-qm", "Work")
+    machine.configure("pods = false\n")
+    try:
+        alice.run("approve")
+        landing = bob.json("land", "--no-wait")
+        until(lambda: begun.exists() and bob.json("landings", "show", landing["id"])["state"] == "landing")
+        assert bob.json("land", "--no-wait", "--keep-open")["id"] == landing["id"]
+    finally:
+        gate.touch()
+        machine.configure("")
+    until(lambda: bob.json("landings", "show", landing["id"])["landed"])
+    assert (landing["issues"], shown(alice, hive.a)["status"]) == ([hive.a], "in_progress")
+
+
 def test_a_landing_closes_its_issue_in_bd(hive):
     hive.bob.run("issue", "update", hive.a, "--claim")
     hive.bob.write("work", "done")

@@ -79,9 +79,11 @@ class Lander:
             if not isinstance(error, BeespaceError | OSError):
                 log.exception("Cannot land %s", landing["branch"])
             end = Ended("failed", str(error))
-        if agent and end.state == "landed" and landing["issues"] and database.enlisted(agent.repo_id):
+        if agent and end.state == "landed" and database.enlisted(agent.repo_id):
+            issue_ids = hub.call("landing.show", id=landing["id"])["issues"]  # They can change while the check runs.
             try:
-                on_behalf.run(agent, ["close", f"--reason=Landed {landing['branch']}", "--", *landing["issues"]])
+                if issue_ids:
+                    on_behalf.run(agent, ["close", f"--reason=Landed {landing['branch']}", "--", *issue_ids])
             except BeespaceError as error:
                 end.reason += f" Its issue could not be closed: {error}"
         with suppress(Refused):  # It was cancelled meanwhile.

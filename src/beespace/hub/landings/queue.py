@@ -85,8 +85,8 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
         raise Invalid(f"{agent.alias} holds no claim on {', '.join(sorted(foreign))}, so landing can't close it.")
     for earlier in _open_of(call, agent):
         if earlier.branch == branch and earlier.commit == request.commit:
-            if request.issues is not None:
-                earlier = move(call, earlier, earlier.state, issues=json.dumps(closing))
+            if request.issues is not None and set(closing) != set(json.loads(earlier.issues)):
+                earlier = _close_others(call, earlier, closing, is_persons=is_persons)
             return _approve(call, earlier) if is_persons and _waits_for_agents_sake(earlier) else earlier
         if earlier.branch == branch and not earlier.is_final:
             end(call, earlier, "cancelled", "A newer request took its place.", tells=False)
@@ -204,6 +204,14 @@ def view(call: Call, row: Row) -> Landing:
         created_at=iso(row.created_at),
         ended_at=iso_or_none(row.ended_at),
     )
+
+
+def _close_others(call: Call, landing: Row, issue_ids: list[str], *, is_persons: bool) -> Row:
+    if landing.is_final:
+        raise Refused(f"It is too late to change what l{landing.seq} closes: it lands this moment.", code="too_late")
+    if not is_persons and (landing.is_persons or landing.approved_by):
+        raise Forbidden(f"A person has settled what l{landing.seq} closes. Ask them, or cancel it and land again.")
+    return move(call, landing, landing.state, issues=json.dumps(issue_ids))
 
 
 def _waits_for_agents_sake(landing: Row) -> bool:
