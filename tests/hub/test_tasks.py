@@ -128,10 +128,11 @@ def test_a_task_that_was_to_land_and_did_not_needs_a_person(project):
     def needy():
         return [task["id"] for task in project.person("desk.needs")["tasks"]]
 
-    (plain, _), (held_back, _), (queued, _) = (launch(project, lands=lands) for lands in (False, True, True))
+    plain, idle, held_back, queued = (launch(project, lands=lands)[0] for lands in (False, True, True, True))
     assert needy() == []
+    finish(project, idle, "done")
     for task, commit in ((plain, None), (held_back, None), (queued, "a" * 40)):
-        finish(project, task, "done", commit=commit)
+        finish(project, task, "done", diff="+work", commit=commit)
     assert needy() == [held_back["id"]]
     project.person("landing.request", alias=held_back["branch"])
     assert needy() == []

@@ -172,6 +172,17 @@ def test_pushing_and_a_remote_that_refuses(machine):
     assert alice.json("issue", "show", "t-1")[0]["status"] == "in_progress"
 
 
+def test_a_later_turn_that_is_held_back_does_not_pass_for_landed(machine):
+    (alice,) = shop.team(machine.allow_pods(), 1)
+    task = tasks.run(alice, "[ -e one ] && echo KEY=1 > .env || echo > one", "--land")
+    assert task["landed"]
+    again = alice.json("task", "resume", task["id"], "--wait", expect=1)
+    assert (again["landed"], again["did_not_land"]) == (False, True)
+    assert "it was not queued" in alice.run("task", "show", task["id"]).stdout
+    assert alice.json("land", task["id"])["landed"]
+    assert not alice.json("task", "show", task["id"])["did_not_land"]
+
+
 def test_a_task_lands_when_done(machine):
     (alice,) = shop.team(machine.allow_pods(), 1)
     assert tasks.run(alice, "echo > use_a.py", "--land", "--issue", "t-1")["landed"]

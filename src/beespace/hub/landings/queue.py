@@ -83,6 +83,8 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
     closing = (held if len(held) == 1 else []) if request.issues is None else ids.resolve_all(call, request.issues)
     if foreign := set(closing) - set(held):
         raise Invalid(f"{agent.alias} holds no claim on {', '.join(sorted(foreign))}, so landing can't close it.")
+    held_back = schema.tasks.update().filter_by(project_id=call.project_id, agent_id=agent.id, cause="held_back")
+    call.change(held_back.values(cause=None))
     for earlier in _open_of(call, agent):
         if earlier.branch == branch and earlier.commit == request.commit:
             if request.issues is not None and set(closing) != set(json.loads(earlier.issues)):

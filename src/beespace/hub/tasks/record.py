@@ -27,8 +27,11 @@ _LAST_LANDING = (
     .limit(1)
     .scalar_subquery()
 )
+HAS_WORK = sa.func.coalesce(tasks.c.diff, "") != ""
 _DID_NOT_LAND = sa.case(
-    (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING, "failed") == "failed"), else_=False
+    (tasks.c.cause == "held_back", True),
+    (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING == "failed", HAS_WORK)),
+    else_=False,
 )
 ALL = (
     sa.select(*(column for column in tasks.c if column.name != "diff"), *agents.c["alias", "repo_id", "machine_id"])
@@ -48,6 +51,7 @@ class Task(TypedDict):
     state: State
     branch: str
     # Why it is paused or has ended, in words and as `rate_limit`, `deadline`, `restart`, `person` or `error`.
+    # Or as `held_back`: it was to land, but its latest work is not queued until a person has looked.
     reason: str | None
     cause: str | None
     prompt: str

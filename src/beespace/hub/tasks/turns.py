@@ -3,6 +3,7 @@
 import json
 from typing import Any, Literal, get_args
 
+import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -91,8 +92,8 @@ def finish(call: Call, request: Finish) -> Task:
         task = record.move(call, task, "failed", reason=reason, cause="error")
     elif request.outcome == "done":
         task = _advance(call, task, reason)
-        if task.state == "done" and task.lands and request.commit and not _was_queued(call, task, request.commit):
-            landings.enqueue(call, record.agent_of(call, task), landings.Ask(commit=request.commit), is_persons=True)
+        if task.state == "done" and task.lands:
+            task = _land(call, task, request.commit)
     elif request.outcome == "rate_limit":
         task = _fall_back(call, task, request.reason)
     elif request.outcome in ("restart", "stopped"):
@@ -110,8 +111,12 @@ def running(call: Call, request: Turn) -> Row:
     return task
 
 
-def _was_queued(call: Call, task: Row, commit: str) -> bool:
-    return any(landing["commit"] == commit for landing in landings.listing(call, landings.Listing(alias=task.alias)))
+def _land(call: Call, task: Row, commit: str | None) -> Row:
+    if not commit:
+        return record.change(call, task, cause=sa.case((record.HAS_WORK, "held_back")))
+    if all(landing["commit"] != commit for landing in landings.listing(call, landings.Listing(alias=task.alias))):
+        landings.enqueue(call, record.agent_of(call, task), landings.Ask(commit=commit), is_persons=True)
+    return record.find(call, task.id)
 
 
 def _advance(call: Call, task: Row, reason: str | None) -> Row:
