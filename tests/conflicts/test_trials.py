@@ -83,6 +83,15 @@ def test_a_squashed_branch_has_touched_only_what_it_changed_since(main):
     assert (list(outcome.touched["a"]), outcome.overlaps) == (["g"], {("a", "b"): ["g"]})
 
 
+def test_a_squash_that_was_reverted_is_the_branchs_own_again(main):
+    a = main.worktree("a").commit({"f": numbered("f", l3="a"), "g": numbered("g", l3="a")})
+    main.git("merge", "-q", "--squash", "a")
+    main.commit().git("revert", "--no-edit", "HEAD")
+    main.commit({"f": numbered("f", l28="later")})
+    outcome = main.check(a, main.worktree("b").write({"g": numbered("g", l20="b")}))
+    assert outcome.overlaps == {("a", "b"): ["g"]}
+
+
 def test_attributes_count_and_a_custom_driver_is_unknown(main):
     main.commit({".gitattributes": "f merge=union\ng merge=custom\n"})
     a, b = (main.worktree(name).write({"f": numbered("f", l3=name)}) for name in "ab")

@@ -86,8 +86,10 @@ class Trials:
                 outcome.stacked |= {first.side.key, second.side.key}
             elif second is trunk and (landed := self._squashed(base, first)):
                 outcome.squashed.add(first.side.key)
-                since, touched = self._changed_since(landed, first.side), outcome.touched[first.side.key]
-                outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path in since}
+                # What the base has since reverted is the branch's own again.
+                taken = _drift(first, trunk, drift).keys() - self._changed_since(landed, first.side).keys()
+                touched = outcome.touched[first.side.key]
+                outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path not in taken}
         untried = [pair for pair in candidates if _key(*pair) not in self._known]
         outcome.tried = [(first.side.key, second.side.key) for first, second in untried]
         self._known |= self._try(base, untried)
@@ -242,9 +244,14 @@ def _forks(first: _Entrant, second: _Entrant) -> Trees | None:
     return (a.fork_tree, b.fork_tree) if a.fork_tree and b.fork_tree and a.fork != b.fork else None
 
 
+def _drift(entrant: _Entrant, trunk: _Entrant, drift: dict[Trees, Changes]) -> dict[str, str | None]:
+    """What the base has changed since it forked."""
+    return drift[trees].blobs if (trees := _forks(entrant, trunk)) else {}
+
+
 def _unmerged(entrant: _Entrant, trunk: _Entrant, drift: dict[Trees, Changes]) -> dict[str, str | None]:
     """Its changes, less those that the base has made too, as by a squash or by landing what a task left uncommitted."""
-    since = drift[trees].blobs if (trees := _forks(entrant, trunk)) else {}
+    since = _drift(entrant, trunk, drift)
     return {path: blob for path, blob in entrant.changes.blobs.items() if since.get(path, "") != blob}
 
 
