@@ -207,10 +207,10 @@ def test_a_pull_in_the_middle_of_a_snapshot_is_not_taken_for_edits(main):
 
 
 def test_a_sandboxs_placeholders_are_left_out_and_other_empty_files_are_not(main):
-    main.commit({".tracked": ""})
-    main.write(dict.fromkeys((".vscode", "dir/.claude/skills", ".keep", "empty.py"), "") | {".locked": "text"})
-    for name in (".tracked", ".vscode", "dir/.claude/skills", "empty.py", ".locked"):
+    main.commit({".zshrc": ""})
+    main.write(dict.fromkeys((".vscode", "dir/.claude/skills", ".profile", "dir/.gitkeep"), "") | {".bashrc": "text"})
+    for name in (".zshrc", ".vscode", "dir/.claude/skills", "dir/.gitkeep", ".bashrc"):
         (main.path / name).chmod(0o444)
     snapshot = main.snapshot()
     changed = main.store.git("diff-tree", "-r", "--name-only", snapshot.head, snapshot.tree)
-    assert (changed.split(), snapshot.omitted) == ([".keep", ".locked", "empty.py"], {})
+    assert (changed.split(), snapshot.omitted) == ([".bashrc", ".profile", "dir/.gitkeep"], {})

@@ -4,7 +4,6 @@ git runs in the workspace's repository, so that its attributes, filters and excl
 """
 
 import os
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -13,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from beespace import home
+from beespace.snapshots import placeholders
 from beespace.snapshots.unattended import fields, output_of, run
 
 _GITLINK = "160000"
-# In what `ls-files --stage -v -z` prints. The ids are the empty blob's, by SHA-1 and SHA-256.
-_EMPTY_DOTFILE = re.compile(r"H 100644 (?:e69de29bb2d1|473a0f4c3be8)[0-9a-f]+ 0\t((?:[^\0]*/)?\.[^\0]+)")
 _ATTEMPTS = 4
 # A lock that is older belongs to a git that waits for a person, or that died.
 _LOCK_SECONDS = 2
@@ -118,8 +116,8 @@ def _write_tree(root: Path, git_dir: Path, index: Path) -> tuple[str, dict[str, 
             not_added = ("ls-files", "-z", "--others", "--modified", "--exclude-standard")
             left = fields(output_of(run(root, *git, *not_added, variables=variables)))
             omitted = dict.fromkeys((path.rstrip("/") for path in left), "git could not add it") | omitted
-        if placeholders := _placeholders(root, entries):
-            output_of(run(root, *git, "update-index", "--force-remove", "--", *placeholders, variables=variables))
+        if passing := placeholders.among(root, entries):
+            output_of(run(root, *git, "update-index", "--force-remove", "--", *passing, variables=variables))
         tree = output_of(run(root, *git, "write-tree", "--missing-ok", variables=variables))
         return tree, dict(list(omitted.items())[:100])
     finally:
@@ -133,18 +131,6 @@ def _copy_with_time(source: Path, target: Path) -> None:
         shutil.copyfileobj(reading, writing)
         changed_at = os.fstat(reading.fileno()).st_mtime_ns
     os.utime(target, ns=(changed_at, changed_at))
-
-
-def _placeholders(root: Path, entries: str) -> set[str]:
-    """Claude Code's sandbox covers such names as `.vscode` with empty, read-only files while a command runs."""
-    found = set()
-    for path in _EMPTY_DOTFILE.findall(entries):
-        try:
-            if not (root / path).lstat().st_mode & 0o222:
-                found.add(path)
-        except OSError:  # The command has ended since.
-            found.add(path)
-    return found and found - set(fields(output_of(run(root, "ls-files", "-z"))))
 
 
 def _omissions(root: Path, entries: str) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from beespace.agents.claude import VENDOR
 from beespace.agents.headless import STAND_IN_KEY, Headless, Launch, Turn, merged, text_of
 from beespace.agents.vendor import Event
 from beespace.pods.pod import Order
+from beespace.snapshots import placeholders
 
 _QUIET = dict.fromkeys(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1")
 # A slash command, its output and what wakes a session are filed as the user's words too.
@@ -23,13 +24,7 @@ class Claude(Headless):
     login_files = (".claude/.credentials.json",)
     login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
     login_hosts = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com")
-    placeholders = (
-        *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc", ".idea", ".vscode"),
-        *(".gitconfig", ".gitmodules", ".git/config.lock", ".git/hooks", ".mcp.json"),
-        *(f".claude/{name}" for name in ("agents", "commands", "hooks", "output-styles", "routines", "skills")),
-        *(f".claude/{name}.json" for name in ("launch", "scheduled_tasks", "settings", "settings.local")),
-        *(".claude/workflows", ".claude/loop.md"),
-    )
+    placeholders = placeholders.NAMES
 
     def order(self, launch: Launch) -> Order:
         # These outrank the repo's settings. The pod is the sandbox; without one, Claude's own confines the shell.
