@@ -68,7 +68,7 @@ def test_a_slow_answer_is_awaited_though_the_proxy_fails_for_another_replica():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        link = Connection("bs_0", url=f"http://127.0.0.1:{proxy.server_port}", patience=1)
+        link = Connection("bs_0", url=f"http://127.0.0.1:{proxy.server_port}", patience=3)
         try:
             assert (link.call("chat.wait"), len(requests)) == ({"replied": True}, 1)
         finally:

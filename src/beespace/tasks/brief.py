@@ -42,7 +42,8 @@ def of_task(
     For a task on another machine, give a workspace of its repo that it is `seen_from`.
     """
     stage, is_first = task["stages"][task["stage"]], task["opening"] == "start" and not task["last_words"]
-    has_git = task["agent"] == "command" or not agent or agent.in_pod or headless.load(task["agent"]).writes_git
+    is_for_sandbox = whole_request and agent and not agent.in_pod and task["agent"] != "command"
+    has_git = not is_for_sandbox or headless.load(task["agent"]).writes_git
     about: list[Any] = [
         f"You are on the branch {task['branch']}, in a clone of your own. Nobody is at the terminal, so don't wait "
         "to be told to go on.",
