@@ -121,9 +121,8 @@ def _call(session: Session, url: str | None, org: str | None, name: str, /, **ar
     if team := _team(session, url, org):
         credentials.require_person("manage a hub")
         return credentials.as_owner("person", team).call(name, **arguments)
-    OPERATIONS[name].parse(
-        {key: value for key, value in arguments.items() if value is not None}
-    )  # Before any org is made.
+    arguments = {key: value for key, value in arguments.items() if value is not None}
+    OPERATIONS[name].parse(arguments)  # Before any org is made.
     creates = name == "invite.create"
     with databases.opened(databases.served(url), must_exist=not creates) as database:
         database.migrate()
