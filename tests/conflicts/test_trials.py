@@ -88,8 +88,10 @@ def test_a_squash_that_was_reverted_is_the_branchs_own_again(main):
     main.git("merge", "-q", "--squash", "a")
     main.commit().git("revert", "--no-edit", "HEAD")
     main.commit({"f": numbered("f", l28="later")})
-    outcome = main.check(a, main.worktree("b").write({"g": numbered("g", l20="b")}))
-    assert outcome.overlaps == {("a", "b"): ["g"]}
+    outcome = main.check(
+        a, main.worktree("b").write({"f": numbered("f", l20="b", l28="later"), "g": numbered("g", l20="b")})
+    )
+    assert outcome.overlaps["a", "b"] == ["f", "g"]
 
 
 def test_attributes_count_and_a_custom_driver_is_unknown(main):

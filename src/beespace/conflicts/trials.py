@@ -86,10 +86,9 @@ class Trials:
                 outcome.stacked |= {first.side.key, second.side.key}
             elif second is trunk and (landed := self._squashed(base, first)):
                 outcome.squashed.add(first.side.key)
-                # What the base has since reverted is the branch's own again.
-                taken = _drift(first, trunk, drift).keys() - self._changed_since(landed, first.side).keys()
+                own_still = self._changed_since(landed, first.side).keys() | self._reverted(base, first, landed)
                 touched = outcome.touched[first.side.key]
-                outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path not in taken}
+                outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path in own_still}
         untried = [pair for pair in candidates if _key(*pair) not in self._known]
         outcome.tried = [(first.side.key, second.side.key) for first, second in untried]
         self._known |= self._try(base, untried)
@@ -208,6 +207,14 @@ class Trials:
         tree = self._remember(("tree", commit), lambda: self._store.git("rev-parse", f"{commit}^{{tree}}"))
         return self._changes([(tree, side.tree)])[tree, side.tree].blobs
 
+    def _reverted(self, base: Side, entrant: _Entrant, landed: str) -> set[str]:
+        """The paths in which a squashed commit would change the base again."""
+        folder, pair = self._attributes(base, entrant), (landed, base.commit)
+        merge = self._remember(("again", *pair), lambda: merges.merge_all(self._store, folder, [pair])[0])
+        if isinstance(merge, str):
+            return set()
+        return self._changes([(base.tree, merge.tree)])[base.tree, merge.tree].blobs.keys() - merge.conflicts.keys()
+
     def _attributes(self, base: Side, entrant: _Entrant) -> Path:
         of_base = self._remember(("attributes", base.tree), lambda: merges.attributes_in(self._store, base.tree))
         own = {path: blob for path, blob in entrant.changes.blobs.items() if path.endswith(".gitattributes")}
@@ -244,14 +251,9 @@ def _forks(first: _Entrant, second: _Entrant) -> Trees | None:
     return (a.fork_tree, b.fork_tree) if a.fork_tree and b.fork_tree and a.fork != b.fork else None
 
 
-def _drift(entrant: _Entrant, trunk: _Entrant, drift: dict[Trees, Changes]) -> dict[str, str | None]:
-    """What the base has changed since it forked."""
-    return drift[trees].blobs if (trees := _forks(entrant, trunk)) else {}
-
-
 def _unmerged(entrant: _Entrant, trunk: _Entrant, drift: dict[Trees, Changes]) -> dict[str, str | None]:
     """Its changes, less those that the base has made too, as by a squash or by landing what a task left uncommitted."""
-    since = _drift(entrant, trunk, drift)
+    since = drift[trees].blobs if (trees := _forks(entrant, trunk)) else {}
     return {path: blob for path, blob in entrant.changes.blobs.items() if since.get(path, "") != blob}
 
 
