@@ -24,6 +24,8 @@ PLUMBING_EVENTS = (
 # Among the sides of a conflict.
 BASE = "base"
 OPEN_LANDINGS = ("new", "awaiting_approval", "queued", "landing")
+# The whole reason that a task's turn gives if it made nothing. With any other and no commit, its work is held back.
+UNCHANGED = "It changed nothing."
 
 IDEMPOTENCY_HEADER = "Idempotency-Key"
 PROJECT_HEADER = "Beespace-Project"

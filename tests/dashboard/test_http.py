@@ -159,8 +159,8 @@ def test_paths_and_globs_are_not_taken_for_emphasis():
 
 def test_a_task_that_did_not_land_says_so(web, project, base):
     task, _ = launch(project, lands=True)
-    finish(project, task, "done", diff="+work")
+    finish(project, task, "done")
     assert "Not landed" in web.get(base).text
-    assert "It was not queued to land" in web.get(f"{base}/tasks/{task['id']}").text
+    assert "It was held back" in web.get(f"{base}/tasks/{task['id']}").text
     project.person("landing.request", alias=task["branch"])
     assert "It waits to land" in web.get(f"{base}/tasks/{task['id']}").text

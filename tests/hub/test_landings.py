@@ -52,8 +52,10 @@ def test_asking_again_can_change_which_issues_it_closes(project, alice):
     again = project.person("landing.request", alias="alice", branch="work", commit=COMMIT, issues=[])
     assert (again["id"], again["state"], again["issues"]) == (first["id"], "queued", [])
     assert alice("landing.request", branch="work", commit=COMMIT)["issues"] == []
-    with pytest.raises(Forbidden, match="A person has settled"):
+    with pytest.raises(Forbidden, match="Only a person can add"):
         alice("landing.request", branch="work", commit=COMMIT, issues=["t-1"])
+    assert project.person("landing.request", alias="alice", branch="work", commit=COMMIT, issues=["t-1"])["issues"]
+    assert alice("landing.request", branch="work", commit=COMMIT, issues=[])["issues"] == []
     project.machine("landing.renew", id=next_of(project)["id"], is_final=True)
     with pytest.raises(Refused, match="too late"):
         project.person("landing.request", alias="alice", branch="work", commit=COMMIT, issues=["t-1"])

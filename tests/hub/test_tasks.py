@@ -2,6 +2,7 @@ import pytest
 
 from beespace.errors import Forbidden, Refused
 from beespace.hub.tasks import output, turns
+from beespace.protocol import UNCHANGED
 from tests.support import record
 from tests.support.turns import assign, create, finish, launch
 
@@ -130,9 +131,22 @@ def test_a_task_that_was_to_land_and_did_not_needs_a_person(project):
 
     plain, idle, held_back, queued = (launch(project, lands=lands)[0] for lands in (False, True, True, True))
     assert needy() == []
-    finish(project, idle, "done")
+    finish(project, idle, "done", reason=UNCHANGED)
     for task, commit in ((plain, None), (held_back, None), (queued, "a" * 40)):
-        finish(project, task, "done", diff="+work", commit=commit)
+        finish(project, task, "done", commit=commit)
     assert needy() == [held_back["id"]]
     project.person("landing.request", alias=held_back["branch"])
     assert needy() == []
+
+
+def test_work_that_is_held_back_stays_so_whatever_comes_of_a_question(project, alice):
+    task, _ = launch(project, lands=True)
+    finish(project, task, "done", reason="It dropped a commit.")
+    for outcome in ("error", "done"):
+        alice("chat.ask", to=[task["branch"]], body="Why?", wait_seconds=0)
+        assert [woken["opening"] for woken in assign(project)] == ["question"]
+        assert finish(project, task, outcome, commit="a" * 40)["did_not_land"]
+    project.person("task.resume", id=task["id"])
+    assign(project)
+    assert not finish(project, task, "done", commit="a" * 40)["did_not_land"]
+    assert [landing["state"] for landing in project.person("landing.list")] == ["failed", "new"]

@@ -172,22 +172,22 @@ def test_pushing_and_a_remote_that_refuses(machine):
     assert alice.json("issue", "show", "t-1")[0]["status"] == "in_progress"
 
 
-def test_a_later_turn_that_is_held_back_does_not_pass_for_landed(machine):
+@pytest.mark.parametrize("later", ["echo KEY=1 > .env", "echo > two && git stash -qu"])
+def test_a_later_turn_that_is_held_back_does_not_pass_for_landed(machine, later):
     (alice,) = shop.team(machine.allow_pods(), 1)
-    task = tasks.run(alice, "[ -e one ] && echo KEY=1 > .env || echo > one", "--land")
+    task = tasks.run(alice, f"[ -e one ] && {later} || echo > one", "--land")
     assert task["landed"]
     again = alice.json("task", "resume", task["id"], "--wait", expect=1)
     assert (again["landed"], again["did_not_land"]) == (False, True)
-    assert "it was not queued" in alice.run("task", "show", task["id"]).stdout
-    assert alice.json("land", task["id"])["landed"]
-    assert not alice.json("task", "show", task["id"])["did_not_land"]
+    assert "It was held back" in alice.run("task", "show", task["id"]).stdout
 
 
 def test_a_task_lands_when_done(machine):
     (alice,) = shop.team(machine.allow_pods(), 1)
     assert tasks.run(alice, "echo > use_a.py", "--land", "--issue", "t-1")["landed"]
     assert alice.json("issue", "show", "t-1")[0]["status"] == "closed"
-    assert tasks.run(alice, "echo broken > use_b.py", "--land", expect=1)["error"]["code"] == "not_landed"
+    broken = tasks.run(alice, "echo broken > use_b.py", "--land", expect=1)
+    assert (broken["error"]["code"], broken["did_not_land"]) == ("not_landed", True)
     assert [task["did_not_land"] for task in alice.json("task", "list")] == [False, True]
     assert alice.run("task", "list").stdout.count("not landed") == 1
     later = tasks.run(alice, "echo > use_c.py; git add .; git commit -qm C; ! beespace land")

@@ -24,8 +24,6 @@ def launch(project, **fields):
     return task, Client(project.hub, token)
 
 
-def finish(project, task, outcome, diff=None, **facts):
+def finish(project, task, outcome, **facts):
     turn = project.person("task.show", id=task["id"])["turn"]
-    if diff:
-        project.machine("task.progress", id=task["id"], turn=turn, diff=diff)
     return project.machine("task.finish", id=task["id"], turn=turn, outcome=outcome, **facts)

@@ -42,7 +42,7 @@ def show(session: Session, task_id: str, project: str | None) -> None:
     found = hub.call("task.show", id=task_id)
 
     def lines() -> Iterator[str]:
-        last = _landing_of(hub, found)
+        last = hub.call("landing.list", alias=found["branch"], limit=1)
         yield _summary(found)
         stages = [f"[{s['name']}]" if at == found["stage"] else s["name"] for at, s in enumerate(found["stages"])]
         unqueued = "it was not queued" if found["state"] == "done" else "when it is done"
@@ -50,7 +50,7 @@ def show(session: Session, task_id: str, project: str | None) -> None:
             "agent": found["agent"] + {True: ", in a pod", False: ", with no pod", None: ""}[found["in_pod"]],
             "fallback": ", ".join(found["fallback"]),
             "issue": found["issue_id"],
-            "landing": rendering.landing(last) if last else unqueued * found["lands"],
+            "landing": rendering.landing(last[0]) if last else unqueued * found["lands"],
             "stages": found["pipeline"] and " → ".join(stages),
             "prompt": found["prompt"][:300],
         }
@@ -210,9 +210,9 @@ def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, aft
     task = hub.call("task.show", id=task["id"])
     text, state = _summary(task), task["state"]
     if state == "done" and task["lands"]:
-        queued = _landing_of(hub, task)
-        verdict = queued and landing.await_verdict(session, hub, queued)
-        task |= {"landed": bool(verdict and verdict["landed"])}
+        queued = hub.call("landing.list", alias=task["branch"], limit=1)
+        verdict = landing.await_verdict(session, hub, queued[0]) if queued else None
+        task = hub.call("task.show", id=task["id"]) | {"landed": bool(verdict and verdict["landed"])}
         text += "\n" + ("\n".join(rendering.verdict(verdict)) if verdict else "Nothing was queued for landing.")
         state = "done" if task["landed"] else "not_landed"
     if state == "done":
@@ -221,12 +221,6 @@ def conclude(session: Session, hub: Connection, task: Record, *, wait: bool, aft
     failure = BeespaceError(text, code=state)
     session.show(task | failure.as_json(), failure.message)
     raise click.exceptions.Exit(1)
-
-
-def _landing_of(hub: Connection, task: Record) -> Record | None:
-    if task["cause"] == "held_back":  # Any that it has is of earlier work.
-        return None
-    return next(iter(hub.call("landing.list", alias=task["branch"], limit=1)), None)
 
 
 def _log(hub: Connection, task_id: str, after: int, *, follow: bool) -> Iterator[str]:

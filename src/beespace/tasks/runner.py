@@ -270,7 +270,7 @@ class Runner:
         if published.commit == ticket.start and ending.outcome == "done":
             if ending.was_refused:
                 return Ending("error", "Its tools were refused, and it changed nothing. The log says what it tried.")
-            remarks.append("It changed nothing.")
+            remarks += [protocol.UNCHANGED] * (not any(remarks))
         is_whole = published.commit != ticket.start and not (published.warnings or published.snapshot.omitted)
         return ending._replace(reason=" ".join(filter(None, remarks)), commit=published.commit if is_whole else None)
 

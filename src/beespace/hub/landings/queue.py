@@ -83,8 +83,6 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
     closing = (held if len(held) == 1 else []) if request.issues is None else ids.resolve_all(call, request.issues)
     if foreign := set(closing) - set(held):
         raise Invalid(f"{agent.alias} holds no claim on {', '.join(sorted(foreign))}, so landing can't close it.")
-    held_back = schema.tasks.update().filter_by(project_id=call.project_id, agent_id=agent.id, cause="held_back")
-    call.change(held_back.values(cause=None))
     for earlier in _open_of(call, agent):
         if earlier.branch == branch and earlier.commit == request.commit:
             if request.issues is not None and set(closing) != set(json.loads(earlier.issues)):
@@ -92,8 +90,17 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
             return _approve(call, earlier) if is_persons and _waits_for_agents_sake(earlier) else earlier
         if earlier.branch == branch and not earlier.is_final:
             end(call, earlier, "cancelled", "A newer request took its place.", tells=False)
+    return _add(call, agent, branch, request.commit, closing, is_persons=is_persons)
+
+
+def hold_back(call: Call, agent: Row, reason: str) -> None:
+    """Record that a task's work was to land and was not tried, so that no earlier landing passes for it."""
+    end(call, _add(call, agent, agent.alias, None, [], is_persons=True), "failed", reason, tells=False)
+
+
+def _add(call: Call, agent: Row, branch: str, commit: str | None, closing: list[str], *, is_persons: bool) -> Row:
     seq = call.emit("landing_requested", closing[0] if closing else None, branch=branch)
-    values = {"branch": branch, "commit": request.commit, "issues": json.dumps(closing), "is_persons": is_persons}
+    values = {"branch": branch, "commit": commit, "issues": json.dumps(closing), "is_persons": is_persons}
     call.change(
         landings.insert(),
         **values,
@@ -211,8 +218,8 @@ def view(call: Call, row: Row) -> Landing:
 def _close_others(call: Call, landing: Row, issue_ids: list[str], *, is_persons: bool) -> Row:
     if landing.is_final:
         raise Refused(f"It is too late to change what l{landing.seq} closes: it lands this moment.", code="too_late")
-    if not is_persons and (landing.is_persons or landing.approved_by):
-        raise Forbidden(f"A person has settled what l{landing.seq} closes. Ask them, or cancel it and land again.")
+    if not is_persons and set(issue_ids) - set(json.loads(landing.issues)):  # A person may have kept it open.
+        raise Forbidden(f"Only a person can add to what l{landing.seq} closes. Ask one, or cancel it and land again.")
     return move(call, landing, landing.state, issues=json.dumps(issue_ids))
 
 

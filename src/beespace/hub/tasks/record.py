@@ -27,10 +27,8 @@ _LAST_LANDING = (
     .limit(1)
     .scalar_subquery()
 )
-HAS_WORK = sa.func.coalesce(tasks.c.diff, "") != ""
 _DID_NOT_LAND = sa.case(
-    (tasks.c.cause == "held_back", True),
-    (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING == "failed", HAS_WORK)),
+    (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING == "failed", tasks.c.diff != "")),
     else_=False,
 )
 ALL = (
@@ -51,7 +49,6 @@ class Task(TypedDict):
     state: State
     branch: str
     # Why it is paused or has ended, in words and as `rate_limit`, `deadline`, `restart`, `person` or `error`.
-    # Or as `held_back`: it was to land, but its latest work is not queued until a person has looked.
     reason: str | None
     cause: str | None
     prompt: str

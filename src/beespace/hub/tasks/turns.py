@@ -3,7 +3,6 @@
 import json
 from typing import Any, Literal, get_args
 
-import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -16,6 +15,7 @@ from beespace.hub.operation import OWNERS, Request, operation
 from beespace.hub.store.schema import agents, tasks
 from beespace.hub.tasks import control, record
 from beespace.hub.tasks.record import One, Task
+from beespace.protocol import UNCHANGED
 
 # Two tasks could otherwise wake each other for ever, at their owner's cost.
 MOST_WAKES = 10
@@ -93,7 +93,8 @@ def finish(call: Call, request: Finish) -> Task:
     elif request.outcome == "done":
         task = _advance(call, task, reason)
         if task.state == "done" and task.lands:
-            task = _land(call, task, request.commit)
+            _land(call, task, request)
+            task = record.find(call, task.id)
     elif request.outcome == "rate_limit":
         task = _fall_back(call, task, request.reason)
     elif request.outcome in ("restart", "stopped"):
@@ -111,12 +112,15 @@ def running(call: Call, request: Turn) -> Row:
     return task
 
 
-def _land(call: Call, task: Row, commit: str | None) -> Row:
-    if not commit:
-        return record.change(call, task, cause=sa.case((record.HAS_WORK, "held_back")))
-    if all(landing["commit"] != commit for landing in landings.listing(call, landings.Listing(alias=task.alias))):
-        landings.enqueue(call, record.agent_of(call, task), landings.Ask(commit=commit), is_persons=True)
-    return record.find(call, task.id)
+def _land(call: Call, task: Row, turn: Finish) -> None:
+    agent, earlier = record.agent_of(call, task), landings.listing(call, landings.Listing(alias=task.alias))
+    if task.opening == "question" and earlier and (earlier[-1]["state"], earlier[-1]["commit"]) == ("failed", None):
+        return  # It was held back for a person, and this turn was another agent's doing.
+    if turn.commit and all(landing["commit"] != turn.commit for landing in earlier):
+        landings.enqueue(call, agent, landings.Ask(commit=turn.commit), is_persons=True)
+    elif not turn.commit and turn.reason != UNCHANGED:
+        reason = f"It was held back; its log says why. To land the branch as it is: beespace land {task.id}"
+        landings.hold_back(call, agent, reason)
 
 
 def _advance(call: Call, task: Row, reason: str | None) -> Row:
