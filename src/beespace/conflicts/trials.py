@@ -86,7 +86,7 @@ class Trials:
                 outcome.stacked |= {first.side.key, second.side.key}
             elif second is trunk and (landed := self._squashed(base, first)):
                 outcome.squashed.add(first.side.key)
-                own_still = self._changed_since(landed, first.side).keys() | self._reverted(base, first, landed)
+                own_still = self._left_by_squash(base, first, landed)
                 touched = outcome.touched[first.side.key]
                 outcome.touched[first.side.key] = {path: blob for path, blob in touched.items() if path in own_still}
         untried = [pair for pair in candidates if _key(*pair) not in self._known]
@@ -203,17 +203,18 @@ class Trials:
             ("squashed", base.commit, head), lambda: history.squashed(self._store, base.commit, fork, head)
         )
 
-    def _changed_since(self, commit: str, side: Side) -> dict[str, str | None]:
-        tree = self._remember(("tree", commit), lambda: self._store.git("rev-parse", f"{commit}^{{tree}}"))
-        return self._changes([(tree, side.tree)])[tree, side.tree].blobs
-
-    def _reverted(self, base: Side, entrant: _Entrant, landed: str) -> set[str]:
-        """The paths in which a squashed commit would change the base again."""
+    def _left_by_squash(self, base: Side, entrant: _Entrant, landed: str) -> set[str]:
+        """The paths that it has changed since `landed`, and those in which the base has reverted that."""
+        tree = self._remember(("tree", landed), lambda: self._store.tree_of(landed))
+        since = self._changed(tree, entrant.side.tree)
         folder, pair = self._attributes(base, entrant), (landed, base.commit)
         merge = self._remember(("again", *pair), lambda: merges.merge_all(self._store, folder, [pair])[0])
         if isinstance(merge, str):
-            return set()
-        return self._changes([(base.tree, merge.tree)])[base.tree, merge.tree].blobs.keys() - merge.conflicts.keys()
+            return since
+        return since | (self._changed(base.tree, merge.tree) - merge.conflicts.keys())
+
+    def _changed(self, before: str, after: str) -> set[str]:
+        return set(self._changes([(before, after)])[before, after].blobs)
 
     def _attributes(self, base: Side, entrant: _Entrant) -> Path:
         of_base = self._remember(("attributes", base.tree), lambda: merges.attributes_in(self._store, base.tree))

@@ -47,7 +47,7 @@ class Attempt:
         self.base = moving.find(root, known.base, pushes=known.push)
         self._check_settings(known, is_shared=landing["is_shared"])
         self._store.bring(root, self.base.commit, f"refs/imported/landing/{BASE}")
-        self.base_tree = self._tree(self.base.commit)
+        self.base_tree = self._store.tree_of(self.base.commit)
 
         self.commit = landing["commit"] or tip or ""
         in_base = bool(self.commit) and contains(root, self.base.commit, self.commit)
@@ -88,7 +88,7 @@ class Attempt:
     def _merge(self, landing: dict[str, Any]) -> merges.Merged:
         """Only what was checked goes on the base's first-parent line: a lone commit on top of it, or a merge."""
         if self._store.git("rev-parse", f"{self.commit}^@") == self.base.commit:
-            return merges.Merged(self.commit, self._tree(self.commit))
+            return merges.Merged(self.commit, self._store.tree_of(self.commit))
         closes = "".join(f" ({issue_id})" for issue_id in landing["issues"])
         message = f"Merge branch '{landing['branch']}'{closes}\n"
         merged = merges.merge(self._store, self.base.commit, self.commit, message, identity(self.root))
@@ -102,6 +102,3 @@ class Attempt:
         if self.wanted.sequences and (found := sequences.clashes(self._store, trees[0], added)):
             advice = f"Renumber yours. If these are no sequence, set sequences = false in {project_file.NAME}."
             raise Ended("failed", f"These would share a number: {', '.join(found['branch', BASE][:10])}. {advice}")
-
-    def _tree(self, commit: str) -> str:
-        return self._store.git("rev-parse", f"{commit}^{{tree}}")

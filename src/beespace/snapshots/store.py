@@ -115,6 +115,9 @@ class Store:
     def commit(self, tree: str, parents: list[str], message: str = "") -> str:
         return self.git("commit-tree", "--no-gpg-sign", tree, *(f"-p{parent}" for parent in parents), stdin=message)
 
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
     def empty_tree(self) -> str:
         return self.git("mktree")
 
