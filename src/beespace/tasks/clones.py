@@ -76,16 +76,14 @@ def furnish(work: Path, sources: Sequence[Path], patterns: Sequence[str], others
     )
 
 
-def expect_placeholders(task_id: str, work: Path, names: Sequence[str]) -> None:
-    clear_placeholders(task_id, work)
-    tickets.note(task_id, placeholders=[name for name in names if not (work / name).exists()])
-
-
-def clear_placeholders(task_id: str, work: Path) -> None:
-    for file in (work / name for name in tickets.progress(task_id).placeholders):
+def clear_placeholders(task_id: str, work: Path, *, expecting: Sequence[str] = ()) -> None:
+    """Delete those of the last turn, and note those that the next may make."""
+    noted = tickets.progress(task_id).placeholders
+    for file in (work / name for name in noted):
         if file.is_file() and not file.stat().st_size:
             file.unlink()
-    tickets.note(task_id, placeholders=[])
+    if noted or expecting:
+        tickets.note(task_id, placeholders=[name for name in expecting if not (work / name).exists()])
 
 
 def published_ref(task_id: str) -> str:

@@ -209,7 +209,7 @@ class Runner:
             elif text.strip() and not text.lstrip().startswith("at "):
                 complaint[:] = [*complaint[-4:], text[:300]]
 
-        clones.expect_placeholders(task["id"], agent.root, cli.placeholders * (not agent.in_pod))
+        clones.clear_placeholders(task["id"], agent.root, expecting=cli.placeholders * (not agent.in_pod))
         command = quarters.run_cli(cli, ticket, prompt, task["model"], session, is_coordinated=self._is_coordinated)
         try:
             code = self._follow(command, hear, agent, ticket)
