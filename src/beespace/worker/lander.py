@@ -80,12 +80,8 @@ class Lander:
                 log.exception("Cannot land %s", landing["branch"])
             end = Ended("failed", str(error))
         if agent and end.state == "landed" and database.enlisted(agent.repo_id):
-            issue_ids = hub.call("landing.show", id=landing["id"])["issues"]  # They can change while the check runs.
-            try:
-                if issue_ids:
-                    on_behalf.run(agent, ["close", f"--reason=Landed {landing['branch']}", "--", *issue_ids])
-            except BeespaceError as error:
-                end.reason += f" Its issue could not be closed: {error}"
+            # Read again, as its issues can change while the check runs.
+            end.reason += _close_in_bd(agent, hub.call("landing.show", id=landing["id"]))
         with suppress(Refused):  # It was cancelled meanwhile.
             reason = untrusted.storable(end.reason)[:2000]
             hub.call(
@@ -138,3 +134,14 @@ class Lander:
             where = f"{'origin/' * attempt.base.pushes}{attempt.base.name}"
             raise Ended("landed", f"{where} is now {attempt.merged.commit[:10]}. {tested} {remark}".strip(), output)
         raise Ended("failed", f"The base could not be moved in {_MOST_ATTEMPTS} attempts. {cause} Land again.")
+
+
+def _close_in_bd(agent: Agent, landing: Landing) -> str:
+    """Returns what the verdict should add."""
+    if not landing["issues"]:
+        return ""
+    try:
+        on_behalf.run(agent, ["close", f"--reason=Landed {landing['branch']}", "--", *landing["issues"]])
+    except BeespaceError as error:
+        return f" Its issue could not be closed: {error}"
+    return ""

@@ -86,7 +86,7 @@ def enqueue(call: Call, agent: Row, request: Ask, *, is_persons: bool) -> Row:
     for earlier in _open_of(call, agent):
         if earlier.branch == branch and earlier.commit == request.commit:
             if request.issues is not None and set(closing) != set(json.loads(earlier.issues)):
-                earlier = _close_others(call, earlier, closing, is_persons=is_persons)
+                earlier = _change_issues(call, earlier, closing, is_persons=is_persons)
             return _approve(call, earlier) if is_persons and _waits_for_agents_sake(earlier) else earlier
         if earlier.branch == branch and not earlier.is_final:
             end(call, earlier, "cancelled", "A newer request took its place.", tells=False)
@@ -215,7 +215,7 @@ def view(call: Call, row: Row) -> Landing:
     )
 
 
-def _close_others(call: Call, landing: Row, issue_ids: list[str], *, is_persons: bool) -> Row:
+def _change_issues(call: Call, landing: Row, issue_ids: list[str], *, is_persons: bool) -> Row:
     if landing.is_final:
         raise Refused(f"It is too late to change what l{landing.seq} closes: it lands this moment.", code="too_late")
     if not is_persons and set(issue_ids) - set(json.loads(landing.issues)):  # A person may have kept it open.

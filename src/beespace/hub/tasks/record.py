@@ -27,6 +27,7 @@ _LAST_LANDING = (
     .limit(1)
     .scalar_subquery()
 )
+# A stored task may have been held back with no landing to say so. Then its diff tells whether it had work.
 _DID_NOT_LAND = sa.case(
     (tasks.c.lands & (tasks.c.state == "done"), sa.func.coalesce(_LAST_LANDING == "failed", tasks.c.diff != "")),
     else_=False,
