@@ -40,6 +40,7 @@ def test_on_macos_a_file_is_flushed_past_the_drives_cache(tmp_path, monkeypatch,
         if not is_supported:
             raise OSError(errno.ENOTSUP, "Operation not supported")
 
+    monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", control)
     monkeypatch.setattr(os, "fsync", lambda descriptor: flushes.append("plain"))

@@ -4,11 +4,12 @@ import errno
 import fcntl
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from beespace import platforms
 
 # The name of a file that is being written ends so.
 DRAFT_ENDING = ".beespace-draft"
@@ -20,9 +21,7 @@ def folder() -> Path:
     user_home = os.environ.get("HOME", "")
     if user_home.startswith("/") and "XDG_DATA_HOME" not in os.environ:
         # In the usual case this is what platformdirs gives, and loading that would add a quarter to what a hook costs.
-        return Path(
-            user_home, "Library/Application Support" if sys.platform == "darwin" else ".local/share", "beespace"
-        )
+        return platforms.users_data_folder(user_home) / "beespace"
     import platformdirs
 
     return platformdirs.user_data_path("beespace")
@@ -55,19 +54,10 @@ def replace(file: Path, content: bytes, mode: int = 0o600) -> None:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
             stream.write(content)
             stream.flush()
-            flush_to_disk(stream.fileno())
+            platforms.flush_to_disk(stream.fileno())
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def flush_to_disk(descriptor: int) -> None:
-    """On macOS, `fsync` leaves the data in the drive's cache, where a power cut loses it."""
-    if full_flush := getattr(fcntl, "F_FULLFSYNC", None):
-        with suppress(OSError):  # Network volumes don't have it.
-            fcntl.fcntl(descriptor, full_flush)
-            return
-    os.fsync(descriptor)
 
 
 def open_private(file: Path) -> IO[bytes]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from beespace import home
+from beespace import home, platforms
 from beespace.client import credentials, ports
 from beespace.client.credentials import Agent
 from tests.support import tasks
@@ -57,12 +57,11 @@ def test_a_block_is_free_again_once_its_agent_is_forgotten(scratch_home, monkeyp
     assert home.read_json(home.path(ports.FILE_NAME)) == {bob.id: first_port}
 
 
-def test_ports_that_are_in_use_well_known_or_ephemeral_are_passed_over(scratch_home, monkeypatch, tmp_path):
+def test_ports_that_are_in_use_well_known_or_ephemeral_are_passed_over(scratch_home, monkeypatch):
     low, busy, high = sorted(ports.of_agent(new_agent()) for _ in range(3))
     home.path(ports.FILE_NAME).write_text("damaged")
     monkeypatch.setattr(ports, "_FIRST_PORTS", [low, busy, 27_010, high])
-    monkeypatch.setattr(ports, "_EPHEMERAL_SETTING", tmp_path / "range")
-    (tmp_path / "range").write_text(f"{high + 9}\t60999\n")
+    monkeypatch.setattr(platforms, "ephemeral_ports", lambda: range(high + 9, 61_000))
     with socket.create_server(("127.0.0.1", busy + 7)):
         assert [ports.of_agent(new_agent()) for _ in range(3)] == [low, high, None]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -16,6 +17,11 @@ def lacking(component, advice):
     if os.environ.get("BEESPACE_TEST_STRICT"):
         pytest.fail(f"{component} is missing: {advice}")
     pytest.skip(f"{component} is missing: {advice}")
+
+
+def only_on_linux(reason):
+    """A mark for a test that can't run on macOS, whatever is installed there."""
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"It needs Linux. {reason}")
 
 
 def until(condition, seconds=30):

@@ -8,10 +8,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from beespace import platforms
 from beespace.beads.database import Database
 from beespace.protocol.errors import BeespaceError
 from beespace.protocol.issue_record import IN_PROGRESS, BeadsRecord
@@ -258,8 +259,7 @@ class Bd:
                 raise BdError(f"`bd {arguments[0]}` gave no answer in {self._seconds:g}s. Try `bd doctor`.") from None
             finally:
                 if process.returncode is None:
-                    with suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                    platforms.signal_group(process.pid, signal.SIGKILL)
                     process.wait()
             output.seek(0)
             complaint.seek(0)

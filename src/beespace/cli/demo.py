@@ -15,6 +15,7 @@ import psutil
 
 from beespace.cli import kit
 from beespace.cli.invocation import Invocation
+from beespace.client import processes
 from beespace.protocol.errors import BeespaceError
 
 _FILES = {
@@ -125,7 +126,7 @@ class Demo:
             time.sleep(0.02)
 
     def _has_git_at_work(self) -> bool:
-        lines = (" ".join(process.info["cmdline"] or []) for process in psutil.process_iter(["cmdline"]))
+        lines = (" ".join(processes.command_line(process)) for process in psutil.process_iter())
         return any(line.startswith(f"git -C {self._folder}/") for line in lines)
 
     def _git(self, *arguments: str) -> None:

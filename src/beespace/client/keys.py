@@ -4,9 +4,9 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from beespace import platforms
 from beespace.client import settings
 from beespace.protocol.agent_clis import PROVIDER_VARIABLES
 from beespace.protocol.errors import Refused
@@ -72,8 +72,7 @@ def output_of(setting: str, line: str, environment: Mapping[str, str], directory
         try:
             output, _ = process.communicate(timeout=_COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            platforms.signal_group(process.pid, signal.SIGKILL)
             raise Missing(
                 f"{setting} in config.toml gave no answer in {_COMMAND_SECONDS}s. Try it in a terminal."
             ) from None

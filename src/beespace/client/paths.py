@@ -27,9 +27,17 @@ def inside(root: Path, path: Path) -> str | None:
     """The path from a workspace's root, or None if it lies elsewhere. Links within the workspace are kept."""
     path = Path(os.path.normpath(path))
     for folder in (*reversed(path.parents), path):
-        if os.path.realpath(folder) == str(root):
+        if _is_same_folder(folder, root):
             return path.relative_to(folder).as_posix()
     return None
+
+
+def _is_same_folder(folder: Path, root: Path) -> bool:
+    """On a Mac one folder has several spellings, which differ in case or in how their accents are encoded."""
+    try:
+        return folder.samefile(root)
+    except (OSError, ValueError):
+        return os.path.realpath(folder) == str(root)
 
 
 def _checkout(agent: Agent) -> Path:

@@ -5,9 +5,8 @@ one list for all projects, whichever hub has them.
 """
 
 import errno
-from pathlib import Path
 
-from beespace import home
+from beespace import home, platforms
 from beespace.client import credentials
 from beespace.client.credentials import Agent
 
@@ -20,7 +19,6 @@ _FIRST_PORTS = range(20_000, 30_000, BLOCK_SIZE)
 _WELL_KNOWN = frozenset(
     {20000, 20048, 21027, 22000, 22222, 24224, 24678, 25565, 25672, 26257, 26379, 27017, 27036, 28015, 29092, 29418}
 )
-_EPHEMERAL_SETTING = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 
 def of_agent(agent: Agent) -> int | None:
@@ -75,22 +73,13 @@ def _free_block(holder: str, taken: set[int]) -> int | None:
     # be starting, and two users of one machine seldom meet.
     start = zlib.crc32(holder.encode()) % len(_FIRST_PORTS)
     candidates: list[int] = [port for port in (*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]) if port not in taken]
-    ephemeral = _ephemeral_ports()
+    ephemeral = platforms.ephemeral_ports()
     candidates.sort(key=lambda port: port in ephemeral or port + BLOCK_SIZE - 1 in ephemeral)
     for first_port in candidates:
         block = range(first_port, first_port + BLOCK_SIZE)
         if _WELL_KNOWN.isdisjoint(block) and not any(map(_is_in_use, block)):
             return first_port
     return None
-
-
-def _ephemeral_ports() -> range:
-    """The ports that Linux gives to outgoing connections. On some machines they were set to begin lower."""
-    try:
-        lowest, highest = map(int, _EPHEMERAL_SETTING.read_text().split())
-    except (OSError, ValueError):
-        return range(0)
-    return range(lowest, highest + 1)
 
 
 def _is_in_use(port: int) -> bool:

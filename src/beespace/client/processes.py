@@ -1,16 +1,21 @@
 """Knowing a process again later, though ids are reused and clocks are set."""
 
-import os
 from contextlib import suppress
 
 import psutil
+
+from beespace import platforms
+
+# What asking about another process may raise. On macOS, psutil 7.2.2 raises SystemError for the command line, the
+# variables or the long name of one that is starting or ending.
+ERRORS = (psutil.Error, SystemError)
 
 _SHELLS_AND_WRAPPERS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "env", "timeout")
 
 
 def running_this_hook() -> str | None:
     """The agent CLI: the nearest ancestor that is no shell."""
-    with suppress(psutil.Error):
+    with suppress(*ERRORS):
         for parent in psutil.Process().parents():
             if parent.name() not in _SHELLS_AND_WRAPPERS:
                 return name(parent.pid) if parent.pid > 1 else None
@@ -18,7 +23,20 @@ def running_this_hook() -> str | None:
 
 
 def name(pid: int) -> str:
-    return f"{_namespace()} {pid} {_birth(psutil.Process(pid))}"
+    return f"{platforms.process_namespace()} {pid} {_birth(psutil.Process(pid))}"
+
+
+def program_name(process: psutil.Process) -> str:
+    with suppress(*ERRORS):
+        return process.name()
+    return "A program"
+
+
+def command_line(process: psutil.Process) -> list[str]:
+    """Empty if it can't be read."""
+    with suppress(*ERRORS):
+        return process.cmdline()
+    return []
 
 
 def pid_of(process: str) -> int:
@@ -28,7 +46,7 @@ def pid_of(process: str) -> int:
 def is_alive(process: str) -> bool | None:
     """None if it can't be seen from here, as in another container."""
     namespace, pid, birth = process.split()
-    if namespace != _namespace():
+    if namespace != platforms.process_namespace():
         return None
     try:
         running = psutil.Process(int(pid))
@@ -51,7 +69,3 @@ def _birth(process: psutil.Process) -> float:
     """The kernel's own record. The public `create_time` moves when the clock is set, on Linux and on macOS."""
     started: float = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
     return round(started, 2)
-
-
-def _namespace() -> str:
-    return os.readlink("/proc/self/ns/pid") if psutil.LINUX else "host"

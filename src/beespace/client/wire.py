@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from beespace import platforms
+
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
@@ -37,10 +39,8 @@ def _connect(url: str, timeout: float, ca_file: str | None) -> _socket.socket:
     plain = socket.create_connection((host.encode(), port), timeout)  # type: ignore[arg-type]
     if not url.startswith("https:"):
         return plain
-    import ssl
-
     with plain:
-        return ssl.create_default_context(cafile=ca_file).wrap_socket(plain, server_hostname=host)
+        return platforms.tls_context(ca_file).wrap_socket(plain, server_hostname=host)
 
 
 class _Received(io.RawIOBase):

@@ -82,7 +82,7 @@ def common_dir_of(git_dir: Path) -> Path:
 def git_dirs_of(common_dir: Path) -> list[Path]:
     """The git folder of each worktree that a clone has a record of, the main checkout's first."""
     try:
-        return [common_dir, *sorted((common_dir / "worktrees").iterdir())]
+        return [common_dir, *sorted(filter(Path.is_dir, (common_dir / "worktrees").iterdir()))]
     except OSError:
         return [common_dir]
 

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from beespace import home
+from beespace import platforms
 from beespace.git.runner import Runner, output_of
 
 _LONGEST_POINTER = 1024
@@ -108,7 +108,7 @@ def _copy_if_genuine(original: Path, copy: Path) -> None:
         shutil.copyfile(original, draft)
         if _id_of(draft) == copy.name:
             with draft.open("rb") as content:
-                home.flush_to_disk(content.fileno())
+                platforms.flush_to_disk(content.fileno())
             draft.replace(copy)
     finally:
         draft.unlink(missing_ok=True)

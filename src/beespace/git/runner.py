@@ -5,11 +5,10 @@ import re
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from beespace import home
+from beespace import home, platforms
 from beespace.git import hooks
 from beespace.git import variables as git_variables
 from beespace.git.errors import GitError
@@ -120,8 +119,7 @@ class Profile(NamedTuple):
         if self.seconds is None:
             process.terminate()
             return
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        platforms.signal_group(process.pid, signal.SIGKILL)
 
 
 # What a person's command does in their repository on their behalf, such as adding a worktree. Their hooks run.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from urllib.parse import SplitResult
 
+from beespace import platforms
 from beespace.sandbox.splicing import IDLE_SECONDS
 from beespace.sandbox.stream import PIECE_BYTES
 
@@ -72,7 +73,7 @@ def without(secret: bytes, pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 @cache
 def _trusting(ca_file: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=ca_file)
+    context = platforms.tls_context(ca_file)
     # Some releases of Python 3.11 set this, and OpenSSL then hides a missing closing alert.
     context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
     return context

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import psutil
 
+from beespace import platforms
+from beespace.client import processes
 from beespace.sandbox import command_records
 from beespace.sandbox.command_records import EXIT, STDERR, STDOUT, SentOrder
 from beespace.sandbox.stream import Channel
@@ -67,7 +69,7 @@ def _read_order(channel: Channel) -> SentOrder:
 
 def _start(order: SentOrder, mark: str) -> subprocess.Popen[bytes]:
     _write_files(order["files"])
-    os.nice(order["niceness"])
+    platforms.lower_priority_to(order["niceness"])
     with tempfile.TemporaryFile() as stdin:
         stdin.write(order["stdin"].encode(errors="replace"))
         stdin.seek(0)
@@ -120,10 +122,10 @@ def _send_output(process: subprocess.Popen[bytes], channel: Channel, end_notice:
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     """Agent CLIs start their shells in process groups of their own, so all descendants are noted first."""
-    with suppress(psutil.Error, ProcessLookupError):
+    with suppress(psutil.Error):
         parent = psutil.Process(process.pid)
         family = [parent, *parent.children(recursive=True)]
-        os.killpg(process.pid, signal.SIGTERM)
+        platforms.signal_group(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_SECONDS)
         _kill(family)
@@ -131,12 +133,17 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 def _kill_leftovers(process: subprocess.Popen[bytes], mark: str) -> None:
     """Kill what a command left running, in its process group or out of it."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    _kill([other for other in psutil.process_iter(["environ"]) if (other.info["environ"] or {}).get(_MARK) == mark])
+    platforms.signal_group(process.pid, signal.SIGKILL)
+    _kill([other for other in psutil.process_iter() if _bears_mark(other, mark)])
 
 
-def _kill(processes: list[psutil.Process]) -> None:
-    for process in processes:
+def _bears_mark(process: psutil.Process, mark: str) -> bool:
+    with suppress(OSError, *processes.ERRORS):
+        return process.environ().get(_MARK) == mark
+    return False
+
+
+def _kill(doomed: list[psutil.Process]) -> None:
+    for process in doomed:
         with suppress(psutil.Error):
             process.kill()

@@ -1,15 +1,13 @@
 """Keeps the hub's mirror of each `bd` database current. One thread does them all, so one bd runs at a time."""
 
 import logging
-import os
 import signal
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from beespace import home
+from beespace import home, platforms
 from beespace.beads import database as databases
 from beespace.beads import journal, jsonl, mirroring, refreshing
 from beespace.beads.database import Database
@@ -67,8 +65,7 @@ class BdFollower:
     def end_bd(self) -> None:
         """End the bd that is running, or that a crashed process left behind."""
         if (running := home.read_json(_running_file())) and processes.is_alive(running):
-            with suppress(ProcessLookupError):
-                os.killpg(processes.pid_of(running), signal.SIGKILL)
+            platforms.signal_group(processes.pid_of(running), signal.SIGKILL)
 
     def _look_at(self, database: Database) -> None:
         schedule = self._schedules.setdefault(database.key, _Schedule())

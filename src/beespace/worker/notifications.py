@@ -3,13 +3,12 @@
 import html
 import json
 import logging
-import os
 import shutil
 import signal
 import subprocess
 from contextlib import suppress
 
-from beespace import home
+from beespace import home, platforms
 from beespace.client import settings, shells, untrusted
 from beespace.client.connection import Connection
 from beespace.protocol.backlog import BacklogList
@@ -99,6 +98,6 @@ def _run(command: list[str], stdin: str = "", variables: dict[str, str] | None =
         try:
             process.communicate(stdin.encode(), _SECONDS)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            platforms.signal_group(process.pid, signal.SIGKILL)
     if process.returncode:
         log.warning("Calling the person through %s ended with %s", command[0], process.returncode)

@@ -2,20 +2,25 @@
 
 import logging
 import os
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from beespace import platforms
 from beespace.client import worktrees
 from beespace.client.credentials import Agent
 from beespace.worker.snapshots import readers
 from beespace.worker.watches import Change, Listeners, Watches
 
-if sys.platform == "linux":
-    from beespace.worker.watches.folders import FolderWatches as SystemWatches
+SystemWatches: Callable[[Listeners], Watches]
+if platforms.is_linux():
+    from beespace.worker.watches.folders import FolderWatches
+
+    SystemWatches = FolderWatches
 else:
-    from beespace.worker.watches.trees import TreeWatches as SystemWatches
+    from beespace.worker.watches.trees import TreeWatches
+
+    SystemWatches = TreeWatches
 
 __all__ = ["Heard", "Layout", "SystemWatches", "Watcher", "survey"]
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import resource
 import shutil
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from beespace import platforms
 from beespace.git import variables
 from beespace.sandbox.limits import Limits, Resource
 
@@ -93,8 +93,4 @@ def _limit_processes(pid: int, most: int) -> bool:
     release = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]]
     if release < [5, 14] or os.getuid() == 0:
         return False
-    try:
-        resource.prlimit(pid, resource.RLIMIT_NPROC, (most, most))
-    except OSError:  # The user's own limit is lower already.
-        return False
-    return True
+    return platforms.limit_processes(pid, most)

@@ -4,14 +4,13 @@ import glob
 import os
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from beespace import home
+from beespace import home, platforms
 from beespace.git import variables as git_variables
 from beespace.sandbox.bubblewrap import toolchain
 from beespace.sandbox.limits import Limits
@@ -43,8 +42,8 @@ class Mount(NamedTuple):
 
 def obstacle() -> str | None:
     """Why there can be no pods here, if there can't."""
-    if sys.platform != "linux":
-        return f"pods need Linux, and this is {'macOS' if sys.platform == 'darwin' else sys.platform}"
+    if not platforms.is_linux():
+        return f"pods need Linux, and this is {platforms.name()}"
     if not (program := _program()):
         return "pods need bubblewrap, and bwrap is not on PATH (Debian and Fedora call the package bubblewrap)"
     if time.monotonic() < _works_until.get(program, 0):

@@ -18,6 +18,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from beespace import platforms
 from beespace.git import configuration, variables
 from beespace.git.conversions import COMMAND_KINDS, Conversions
 from beespace.sandbox.bubblewrap.command_line import Mount
@@ -68,8 +69,7 @@ class Filters:
             self._listener.close()
             shutil.rmtree(self._folder, ignore_errors=True)
         for process in list(self._running):
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            platforms.signal_group(process.pid, signal.SIGKILL)
 
     def _accept(self, listener: socket.socket, conversions: Conversions) -> None:
         with suppress(OSError):  # The listener was closed.

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import exc
 
-from beespace import home
+from beespace import platforms
 from beespace.hub.store import dumps
 from beespace.hub.store.database import Database, revision_of, sqlite_url
 from beespace.hub.store.schema import agents, issues, messages, orgs, projects
@@ -75,7 +75,7 @@ def write(
             )
             rows = dumps.write(db, stream, project_id, remarks)
             stream.flush()
-            home.flush_to_disk(stream.fileno())
+            platforms.flush_to_disk(stream.fileno())
         if must_restore:
             _try_restoring(draft, rows, database)
         draft.rename(file)
@@ -87,7 +87,7 @@ def flush(path: Path) -> None:
     """Put a file's contents, or a folder's names, on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        home.flush_to_disk(descriptor)
+        platforms.flush_to_disk(descriptor)
     finally:
         os.close(descriptor)
 

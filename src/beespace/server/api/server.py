@@ -7,6 +7,7 @@ from collections.abc import Callable
 import uvicorn
 from starlette.types import ASGIApp
 
+from beespace import platforms
 from beespace.hub.runtime.core import Hub
 
 
@@ -41,6 +42,7 @@ class Server(uvicorn.Server):
         self._on_stop = on_stop
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        platforms.allow_many_open_files()
         await super().startup(sockets)
         gc.freeze()  # Otherwise each large answer pays for the collector's walk over every imported module.
         gc.set_threshold(2000)  # At the default, a busy moment pays for many small collections.

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import signal
 import sys
 from collections import deque
@@ -14,6 +13,7 @@ from acp.connection import Connection, MethodHandler
 from acp.utils import serialize_params
 from pydantic import BaseModel, ValidationError
 
+from beespace import platforms
 from beespace.vendors.acp.failure import Answered, Failure, denial_in
 from beespace.vendors.vendor import Event
 
@@ -139,5 +139,4 @@ class AgentProcess:
         return self._process.returncode is not None
 
     def _signal(self, number: signal.Signals) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+        platforms.signal_group(self._process.pid, number)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from beespace import platforms
 from beespace.client import processes, workspace
 from beespace.vendors.vendor import NUDGE
 
@@ -18,17 +19,16 @@ _FOLDER_OPTION = re.compile(r"\0(?:-C\0?|--cd[\0=])([^\0]+)")
 
 def open_in(root: Path) -> Iterator[psutil.Process]:
     """The processes in which a person has Codex open in this workspace."""
-    for process in psutil.process_iter(["name"]):
-        if process.info["name"] == "codex":
-            with suppress(psutil.Error):
-                if _is_interactive_in(process, root):
-                    yield process
+    for process in psutil.process_iter():
+        with suppress(*processes.ERRORS):
+            if process.name() == "codex" and _is_interactive_in(process, root):
+                yield process
 
 
 def session_process(root: Path) -> str | None:
     """From a hook: the process that ends with the session. The server would keep a closed terminal's for a minute."""
     hook_runner = processes.running_this_hook()
-    with suppress(psutil.Error):
+    with suppress(*processes.ERRORS):
         if hook_runner and "app-server" in psutil.Process(processes.pid_of(hook_runner)).cmdline():
             candidates = list(open_in(root))
             if len(candidates) == 1:
@@ -62,17 +62,4 @@ def _is_interactive_in(process: psutil.Process, root: Path) -> bool:
         return False
     option = _FOLDER_OPTION.search("\0".join(arguments))
     folder = Path(process.cwd(), option[1] if option else "").resolve()
-    return workspace.find_root(folder) == root and _has_terminal(process.pid)
-
-
-def _has_terminal(pid: int) -> bool:
-    """`psutil.Process.terminal` can't tell: it lists the terminals once, and knows none that was opened later."""
-    if not psutil.LINUX:
-        name = subprocess.run(["/bin/ps", "-o", "tty=", "-p", str(pid)], capture_output=True, text=True).stdout
-        return bool(name.strip("?- \n"))
-    try:
-        status = Path(f"/proc/{pid}/stat").read_bytes()
-    except OSError:  # The process has ended.
-        return False
-    _state, _parent, _group, _session, terminal, *_ = status.rpartition(b")")[2].split()
-    return terminal != b"0"
+    return workspace.find_root(folder) == root and platforms.has_terminal(process.pid)

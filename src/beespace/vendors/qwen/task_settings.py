@@ -1,9 +1,9 @@
 """The settings of a task. Qwen Code is given them as the machine's own, which outrank the user's and the repo's."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from beespace import platforms
 from beespace.client import keys
 from beespace.vendors import addresses, documents
 from beespace.vendors.configuration import Addition
@@ -84,5 +84,5 @@ def _users(shell: Mapping[str, str]) -> Document:
 
 def _machines_file(shell: Mapping[str, str]) -> Path:
     """An administrator's settings, which a task keeps."""
-    folder = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
-    return Path(shell.get(PATH_VARIABLE) or f"{folder}/settings.json")
+    folder = platforms.administrators_settings_folder(name_on_linux="qwen-code", name_on_macos="QwenCode")
+    return Path(shell.get(PATH_VARIABLE) or folder / "settings.json")

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import uuid
+from contextlib import suppress
 
 from beespace.client.credentials import Agent
 from beespace.vendors import waker
@@ -31,5 +32,6 @@ def wake_for_a_question(agent: Agent, session: str) -> None:
         link.settimeout(_SENDING_SECONDS)
         link.connect(inbox)
         link.sendall(f"{json.dumps(greeting)}\n{json.dumps(message)}\n".encode())
-        link.shutdown(socket.SHUT_WR)
+        with suppress(OSError):  # macOS refuses this once the session has closed its end.
+            link.shutdown(socket.SHUT_WR)
         link.recv(1)  # The session closes its end once it has read the message.

@@ -11,11 +11,10 @@ import os
 import shutil
 import stat
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
-from beespace import home
+from beespace import home, platforms
 
 # For each folder, by its path from the top: the signature of each of its entries, by name.
 _Record = dict[str, dict[str, int]]
@@ -27,7 +26,7 @@ class Mirror:
         self._saved = str(saved)
         self._record_file = record_file
         self._record: _Record = home.read_json(record_file) or {"": {}}
-        self._compares_content = _is_in_memory(live)
+        self._compares_content = platforms.is_in_memory(live)
 
     def roll_back(self) -> None:
         """Make the live folder as it was last saved. This may be interrupted, and done again."""
@@ -60,7 +59,7 @@ class Mirror:
                     is_touched = True
                 if not self._roll_back(path) and is_same:
                     continue
-                _remove_inherited_permissions(self._live + path)
+                platforms.remove_inherited_permissions(self._live + path)
                 shutil.copystat(self._saved + path, self._live + path)
             elif is_same and not self._differs_unseen(path):
                 continue
@@ -152,23 +151,7 @@ def _digest(file: str) -> bytes:
         return hashlib.file_digest(stream, "sha256").digest()
 
 
-def _is_in_memory(folder: Path) -> bool:
-    if sys.platform != "linux":
-        return False
-    device = folder.stat().st_dev
-    number = f"{os.major(device)}:{os.minor(device)}".encode()
-    mounts = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    return any(line.split()[2] == number and b" - tmpfs " in line for line in mounts)
-
-
 def _can_be_copied(facts: os.stat_result) -> bool:
     if stat.S_ISREG(facts.st_mode):
         return bool(facts.st_mode & stat.S_IRUSR)
     return stat.S_ISDIR(facts.st_mode) or stat.S_ISLNK(facts.st_mode)
-
-
-def _remove_inherited_permissions(folder: str) -> None:
-    """A folder's default ACL would decide who may read the files that the next run makes there."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.removexattr(folder, "system.posix_acl_default")

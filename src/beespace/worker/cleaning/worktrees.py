@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from beespace.client import enrolment
+from beespace.client import enrolment, processes
 from beespace.client.credentials import Agent
 from beespace.git.runner import BACKGROUND, fields
 from beespace.protocol.cleaning import CleanRetire
@@ -127,21 +127,22 @@ def remove(context: Context, agent: Agent, seen: Look | None) -> None:
 
 def find_occupants() -> dict[Path, str]:
     """By folder, a process that has it as its working directory. git is left out, as each snapshot runs one there."""
-    processes = {process.pid: process.info for process in psutil.process_iter(["ppid", "name", "cwd"])}
+    running = {process.pid: process for process in psutil.process_iter(["ppid", "cwd"])}
+    names = {pid: processes.program_name(process) for pid, process in running.items()}
 
     def is_of_git(pid: int) -> bool:
         ancestors = set()
-        while pid in processes and pid not in ancestors:
-            if processes[pid]["name"] == "git":
+        while pid in running and pid not in ancestors:
+            if names[pid] == "git":
                 return True
             ancestors.add(pid)
-            pid = processes[pid]["ppid"]
+            pid = running[pid].info["ppid"]
         return False
 
     occupants = {
-        Path(facts["cwd"]): f"{facts['name']} (process {pid})"
-        for pid, facts in processes.items()
-        if facts["cwd"] and not is_of_git(pid)
+        Path(process.info["cwd"]): f"{names[pid]} (process {pid})"
+        for pid, process in running.items()
+        if process.info["cwd"] and not is_of_git(pid)
     }
     with suppress(FileNotFoundError):
         occupants[Path.cwd()] = "This command"

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import psutil
 
+from beespace.client import processes
+
 # Well within the time after which a person hears that a snapshot is overdue.
 _LONGEST_WAIT_SECONDS = 30
 
@@ -20,7 +22,7 @@ def wait_for_removal(root: Path) -> None:
 
 
 def _is_removing(process: psutil.Process, root: Path) -> bool:
-    with suppress(psutil.Error):
+    with suppress(*processes.ERRORS):
         name = process.name()
         if name not in ("git", "rm"):
             return False

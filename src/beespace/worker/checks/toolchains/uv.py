@@ -3,10 +3,10 @@
 import itertools
 import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from beespace import platforms
 from beespace.worker.checks.toolchains import addresses
 from beespace.worker.checks.toolchains.interface import Place, Registries, Stage
 from beespace.worker.checks.toolchains.lending import Lender
@@ -45,7 +45,7 @@ class Uv:
 
     def variables(self, user: User, place: Place) -> dict[str, str]:
         # Through a hard link, a test that changes an installed file would change the cache's copy too.
-        variables = {"UV_LINK_MODE": "clone" if sys.platform == "darwin" else "copy"}
+        variables = {"UV_LINK_MODE": "clone" if platforms.can_clone_files() else "copy"}
         if place.is_confined and _pythons(user).is_dir():
             variables["UV_PYTHON_INSTALL_DIR"] = str(_pythons(user))
         if place.stage is Stage.AFTER_SETUP and place.is_offline:
