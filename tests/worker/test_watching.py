@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from beespace.worker.watches import Listeners, trees
-from beespace.worker.watches.trees import TreeWatches
+from beespace.watches import Listeners, trees
+from beespace.watches.trees import TreeWatches
 from tests.support import until
 
 if sys.platform == "linux":
-    from beespace.worker.watches.folders import FolderWatches
+    from beespace.watches.folders import FolderWatches
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
 

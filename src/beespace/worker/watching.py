@@ -9,16 +9,16 @@ from typing import NamedTuple
 from beespace import platforms
 from beespace.client import worktrees
 from beespace.client.credentials import Agent
+from beespace.watches import Change, Listeners, Watches
 from beespace.worker.snapshots import readers
-from beespace.worker.watches import Change, Listeners, Watches
 
 SystemWatches: Callable[[Listeners], Watches]
 if platforms.is_linux():
-    from beespace.worker.watches.folders import FolderWatches
+    from beespace.watches.folders import FolderWatches
 
     SystemWatches = FolderWatches
 else:
-    from beespace.worker.watches.trees import TreeWatches
+    from beespace.watches.trees import TreeWatches
 
     SystemWatches = TreeWatches
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from beespace.client import credentials, settings, shells
 from beespace.client.credentials import Agent
 from beespace.protocol.errors import BeespaceError
-from beespace.worker.watches import Change, Listeners
+from beespace.watches import Change, Listeners
 from beespace.worker.watching import SystemWatches
 from beespace.worker.worktrees.clone import Clone
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from inotify_simple import Event, INotify, flags
 
-from beespace.worker.watches import LONGEST_MS, QUIET_MS, Change, Listeners
+from beespace.watches import LONGEST_MS, QUIET_MS, Change, Listeners
 
 _COMINGS = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
 _MASK = _COMINGS | flags.MODIFY | flags.ATTRIB | flags.MOVE_SELF | flags.ONLYDIR | flags.EXCL_UNLINK

@@ -6,7 +6,7 @@ import time
 
 import watchfiles
 
-from beespace.worker.watches import LONGEST_MS, QUIET_MS, Change, Listeners
+from beespace.watches import LONGEST_MS, QUIET_MS, Change, Listeners
 
 # macOS drops events when they come too fast, and watchfiles does not pass on the event that says so. So the trees count
 # as newly watched after a flood of changes in them, and now and then for a flood elsewhere on the disk.
