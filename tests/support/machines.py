@@ -38,6 +38,7 @@ def compiled_secret_rules():
 class Machine:
     # The tests set one. Benchmarks don't, as they measure how long a command takes to start too.
     launcher = None
+    scripts = SCRIPTS
 
     def __init__(self, folder, database=None, git=None):
         """`git` is the folder of another git than the one on PATH."""
@@ -158,7 +159,11 @@ class Place:
     def start(self, *arguments, program="beespace", **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.Popen(
-            [SCRIPTS / program, *arguments], cwd=self.path, env=self.environment, encoding="utf-8", **options
+            [self.machine.scripts / program, *arguments],
+            cwd=self.path,
+            env=self.environment,
+            encoding="utf-8",
+            **options,
         )
 
     def run(self, *arguments, expect=0, stdin=b"", program="beespace"):
@@ -171,7 +176,7 @@ class Place:
         return done
 
     def _complete(self, program, arguments, stdin):
-        command = [SCRIPTS / program, *arguments]
+        command = [self.machine.scripts / program, *arguments]
         if self._can_fork(program, arguments):
             return self.machine.launcher.run("script", command, self.path, self.environment, stdin)
         return subprocess.run(command, cwd=self.path, env=self.environment, input=stdin, capture_output=True)

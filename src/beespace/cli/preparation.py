@@ -26,12 +26,10 @@ class Prepared(TypedDict):
 @kit.command()
 def approve(invocation: Invocation) -> None:
     """Allow the checkers and beespace.toml's commands, as they read now, outside a pod. Run `setup` where it is due."""
-    from beespace.worker.checkers import coverage  # `add-worktree` loads this module, and needs no checker.
-
     credentials.require_person("approve a command")
     repo_id = invocation.agent.repo_id
     project = project_file.load(invocation.agent)
-    commands = project.commands() | coverage.commands_to_approve(invocation.agent, project)
+    commands = commands_to_approve(invocation.agent, project)
     if not commands:
         raise NotFound(f"{project_file.NAME} on the base branch has no command to approve, and no checker needs it.")
     for name, command in commands.items():
@@ -51,6 +49,13 @@ def approve(invocation: Invocation) -> None:
     if ran_for:
         text += f" Setup ran for {', '.join(ran_for)}."
     invocation.show({"approved": commands, "ran_for": ran_for}, text)
+
+
+def commands_to_approve(agent: Agent, project: ProjectFile) -> dict[str, str]:
+    """All that runs outside a pod only once a person has approved it, by what it is for."""
+    from beespace.worker.checkers import coverage  # `add-worktree` loads this module, and needs no checker.
+
+    return project.commands() | coverage.commands_to_approve(agent, project)
 
 
 def prepare(invocation: Invocation, parent: Agent, agent: Agent, project: ProjectFile) -> Prepared:

@@ -20,7 +20,6 @@ from beespace.client.project_file import ProjectFile
 from beespace.protocol.backlog import BacklogPreview, BacklogStart, Run, default_pull_requests
 from beespace.protocol.errors import BeespaceError, Refused, Unavailable
 from beespace.protocol.tasks import DEFAULT_REPAIRS
-from beespace.worker.checks import running
 from beespace.worker.tasks import run_records, shell
 from beespace.worker.tasks.run_records import RunRecord
 
@@ -29,7 +28,7 @@ _Plan = TypeVar("_Plan", BacklogStart, BacklogPreview)
 _UNTESTED = f"Nothing will be tested before it lands, as {project_file.NAME} has no check."
 
 
-class _Choices(options.Limits):
+class _Choices(options.Limits, staging.PodChoices):
     epic: str | None
     agent: str | None
     command: str | None
@@ -42,8 +41,6 @@ class _Choices(options.Limits):
     needs_review: bool
     most_repairs: int
     deadline: float | None
-    pod: bool | None
-    remember: bool
     is_shared: bool
 
 
@@ -65,8 +62,7 @@ class _Choices(options.Limits):
     help=f"How many repairs may fail before an issue is stuck. Default: {DEFAULT_REPAIRS}.",
 )
 @staging.deadline_option
-@staging.pod_option
-@staging.remember_option
+@staging.pod_options
 @options.limits
 @click.option("--share", "is_shared", is_flag=True, help="Keep to max_tasks here, and leave the rest to the team.")
 @click.option("--dry-run", is_flag=True, help="Show the order and the caps, and start nothing.")
@@ -81,7 +77,9 @@ def run(invocation: Invocation, dry_run: bool, wait: bool, **choices: Unpack[_Ch
         staging.fetch_base(source)
     project = project_file.load(source)
     requested = _requested_stages(source, choices)
-    staged = staging.stage(requested, choices["fallback"], pod=choices["pod"], remember=choices["remember"])
+    if not dry_run:
+        staging.settle_pods(invocation, requested, choices["fallback"], choices)
+    staged = staging.stage(requested, choices["fallback"], pod=choices["pod"])
     try:
         _require_ready(source, project, staged, choices)
     except BeespaceError as obstacle:
@@ -103,8 +101,6 @@ def run(invocation: Invocation, dry_run: bool, wait: bool, **choices: Unpack[_Ch
     spec = staging.new_spec(source, staged, None)._replace(run_id=request.id)
     record = RunRecord(spec, choices["most_tasks"] or 0, choices["is_shared"])
     started = _start(hub, record, request)
-    if choices["remember"]:
-        settings.remember("pods", staged.backend.confines)
     shell.remember()
     if run_text.has_work(started):
         for line in (run_text.opening(started), run_text.caps(started), *([] if project.check else [_UNTESTED])):
@@ -135,8 +131,7 @@ def _requested_stages(source: Agent, choices: _Choices) -> list[StageRequest]:
 def _require_ready(source: Agent, project: ProjectFile, staged: Staged, choices: _Choices) -> None:
     """What would stop every issue is refused now, before anything is spent."""
     staging.require_ready(source, staged, project.setup, is_pipeline=bool(choices["pipeline"]))
-    if project.check:
-        running.backend_for(source.repo_id, project.check)
+    staging.require_check_may_run(source, project)
     if choices["is_shared"]:
         _require_shareable(source, staged)
     if not (choices["most_tasks"] or settings.load().max_tasks):

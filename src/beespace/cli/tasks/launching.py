@@ -1,7 +1,7 @@
 """task run and pipeline run."""
 
 import os
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 import click
 
@@ -9,7 +9,7 @@ from beespace.cli import inputs, kit
 from beespace.cli.invocation import Invocation
 from beespace.cli.tasks import agent_choice, options, staging, waiting
 from beespace.cli.tasks.staging import StageRequest
-from beespace.client import credentials, project_file, settings, shells
+from beespace.client import credentials, project_file, shells
 from beespace.client.connection import Connection
 from beespace.client.credentials import Agent
 from beespace.protocol.errors import BeespaceError, Unavailable
@@ -18,7 +18,7 @@ from beespace.worker.tasks import local_records, shell
 from beespace.worker.tasks.local_records import TaskSpec
 
 
-class _LaunchOptions(TypedDict):
+class _LaunchOptions(staging.PodChoices):
     """The values of `_launch_options`."""
 
     prompt: str | None
@@ -26,8 +26,6 @@ class _LaunchOptions(TypedDict):
     fallback: list[str]
     deadline: float | None
     start: str | None
-    pod: bool | None
-    remember: bool
     lands: bool
     repairs: int
     wait: bool
@@ -39,8 +37,7 @@ _launch_options = kit.options(
     staging.fallback_option,
     staging.deadline_option,
     click.option("--from", "start", metavar="COMMIT", help="Where it starts. Default: HEAD or, with --land, the base."),
-    staging.pod_option,
-    staging.remember_option,
+    staging.pod_options,
     click.option("--land", "lands", is_flag=True, help="Queue its branch for landing when it is done."),
     click.option(
         "--repairs",
@@ -101,9 +98,12 @@ def _launch(
     hub = credentials.as_person(source.project_id, "start a task")
     task_id = os.urandom(3).hex()
     shells.hand_over(source.repo_id, to_land=f"task-{task_id}" if launch["lands"] else None)
-    staged = staging.stage(requested, launch["fallback"], pod=launch["pod"], remember=launch["remember"])
-    setup = project_file.load(source).setup
-    staging.require_ready(source, staged, setup, is_pipeline=bool(pipeline))
+    staging.settle_pods(invocation, requested, launch["fallback"], launch)
+    staged = staging.stage(requested, launch["fallback"], pod=launch["pod"])
+    project = project_file.load(source)
+    staging.require_ready(source, staged, project.setup, is_pipeline=bool(pipeline))
+    if launch["lands"]:
+        staging.require_check_may_run(source, project)
     staging.warn_of_no_sandbox(invocation, staged.programs, staged.backend)
     if launch["lands"]:
         staging.warn_of_landing(invocation, source)
@@ -124,8 +124,6 @@ def _launch(
         deadline_seconds=staging.deadline_seconds(launch["deadline"]),
     )
     task = _create(hub, task_id, spec, request)
-    if launch["remember"]:
-        settings.remember("pods", staged.backend.confines)
     shell.remember()
     waiting.answer(invocation, hub, task, wait=launch["wait"])
 

@@ -1,21 +1,23 @@
 """What `task run`, `pipeline run` and `backlog run` share: their stages, and whether those can run here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import click
 
 from beespace.cli import inputs, kit, progress
 from beespace.cli.invocation import Invocation
-from beespace.cli.tasks import agent_choice
+from beespace.cli.tasks import agent_choice, without_pods
 from beespace.client import acp_commands, project_file, settings, teams
 from beespace.client.credentials import Agent
+from beespace.client.project_file import ProjectFile
 from beespace.git import variables
 from beespace.protocol.agents import DEFAULT_ROLE
 from beespace.protocol.errors import NotFound
 from beespace.protocol.tasks import COMMAND, DEFAULT_DEADLINE_SECONDS, Cli, Program, Stage
 from beespace.sandbox import backends
 from beespace.sandbox.interface import Backend
+from beespace.worker.checks import running
 from beespace.worker.tasks import local_records, preflight, provisioning, shell
 from beespace.worker.tasks.local_records import TaskSpec
 
@@ -45,6 +47,14 @@ class Staged(NamedTuple):
         return [*(stage.agent for stage in self.stages), *self.fallback]
 
 
+class PodChoices(TypedDict):
+    """The values of `pod_options`."""
+
+    pod: bool | None
+    remember: bool
+    approves_commands: bool
+
+
 fallback_option = click.option(
     "--fallback",
     multiple=True,
@@ -53,8 +63,13 @@ fallback_option = click.option(
     help="Who goes on at a rate limit, no credit or a bad key.",
 )
 deadline_option = click.option("--deadline", type=inputs.Duration("m"), help="For each turn. Default: 2h.")
-pod_option = click.option("--pod/--no-pod", default=None, help="With no pod it runs as you, perhaps with no sandbox.")
-remember_option = click.option("--remember", is_flag=True, help="Make this choice of --pod or --no-pod the default.")
+pod_options = kit.options(
+    click.option("--pod/--no-pod", default=None, help="With no pod it runs as you, perhaps with no sandbox."),
+    click.option("--remember", is_flag=True, help="Make this choice of --pod or --no-pod the default."),
+    click.option(
+        "--approve-commands", "approves_commands", is_flag=True, help="First allow what `beespace approve` allows."
+    ),
+)
 stage_options = kit.options(
     click.option("--command", metavar="LINE", help="Run this shell line instead. It gets the brief on stdin."),
     click.option("--role", help="Default: developer."),
@@ -77,9 +92,25 @@ def of_pipeline(agent: Agent, name: str) -> list[StageRequest]:
     return [StageRequest(**stage) for stage in pipelines[name]]
 
 
-def stage(requested: Sequence[StageRequest], fallback: Sequence[str], *, pod: bool | None, remember: bool) -> Staged:
-    if remember and pod is None:
-        raise click.UsageError("--remember goes with --pod or --no-pod.")
+def settle_pods(
+    invocation: Invocation, requested: Sequence[StageRequest], fallback: Sequence[str], choices: PodChoices
+) -> None:
+    """Store what the person has chosen. If they have not chosen, and this machine can make no pod, ask them."""
+    pod = choices["pod"]
+    if choices["remember"]:
+        if pod is None:
+            raise click.UsageError("--remember goes with --pod or --no-pod.")
+        settings.remember("pods", pod)
+    if choices["approves_commands"]:
+        without_pods.approve_commands(invocation)
+    config = settings.load()
+    # Someone who has named a back end wants pods, and is better told how to mend it.
+    has_chosen = pod is not None or not config.pods or config.pod_backend != settings.Settings().pod_backend
+    if not has_chosen and (obstacle := backends.for_pods().obstacle()):
+        without_pods.ask(invocation, obstacle, stage(requested, fallback, pod=False).programs)
+
+
+def stage(requested: Sequence[StageRequest], fallback: Sequence[str], *, pod: bool | None) -> Staged:
     backend = backends.choose(pod=settings.load().pods if pod is None else pod)
     environment = variables.current()
     return Staged(
@@ -108,6 +139,12 @@ def require_ready(source: Agent, staged: Staged, setup: str, *, is_pipeline: boo
     )
 
 
+def require_check_may_run(source: Agent, project: ProjectFile) -> None:
+    """For work that is to land, so that nothing is spent on what the check would then hold up."""
+    if project.check:
+        running.backend_for(source.repo_id, project.check)
+
+
 def warn_of_no_sandbox(invocation: Invocation, programs: Iterable[Program], backend: Backend) -> None:
     for program in dict.fromkeys(programs):
         if preflight.lacks_sandbox(program, backend):
@@ -116,7 +153,9 @@ def warn_of_no_sandbox(invocation: Invocation, programs: Iterable[Program], back
 
 
 def warn_of_landing(invocation: Invocation, source: Agent) -> None:
-    """Say now what would keep the work from landing once it is done."""
+    """Say now what would keep the work from landing once it is done, and what would judge it with no sandbox."""
+    if running.pod_obstacle():
+        without_pods.warn_of_landings(invocation)
     base = project_file.base_of(source)
     if base.branch_remote:
         from beespace.worker.landing.pull_requests import links  # It loads what only a forge's users need.
