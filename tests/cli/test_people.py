@@ -76,7 +76,8 @@ def test_roles_are_edited_as_markdown(machine):
     alice, bob = machine.team()
     alice.run("roles", "add", "writer", "--file", str(alice.write("../writer.md", "\ufeff# Write\r\nShort words.\r\n")))
     assert "Your role is now writer" in bob.run("init", "--role", "writer").stderr
-    assert "version 3" in alice.at(EDITOR="sed -i s/Short/Plain/").at_terminal("roles", "edit", "writer")
+    editor = alice.write("../editor", 'text=$(sed s/Short/Plain/ "$1"); echo "$text" > "$1"')
+    assert "version 3" in alice.at(EDITOR=f"sh {editor}").at_terminal("roles", "edit", "writer")
     shown = bob.run("policy")
     assert shown.stdout.endswith("# Role: writer\n# Write\nPlain words.\n")
     assert "policy has changed" in shown.stderr

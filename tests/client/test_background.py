@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from beespace import home
@@ -41,9 +42,7 @@ def test_twenty_commands_at_once_start_one_process_that_holds_none_of_their_pipe
 def test_its_environment_is_clean_and_its_files_are_private(own_machine):
     place = own_machine.repository(files={".beads/issues.jsonl": '{"id":"a","title":"a"}'})
     place.at(ANTHROPIC_API_KEY="dummy-key", PYTHONWARNINGS="error").run("init")
-    environ = Path(f"/proc/{own_machine.hub()['pid']}/environ")
-    if environ.exists():
-        assert b"dummy-key" not in environ.read_bytes()
+    assert "dummy-key" not in psutil.Process(own_machine.hub()["pid"]).environ().values()
     modes = {own_machine.home: own_machine.home.stat().st_mode}
     for folder, folders, files in os.walk(own_machine.home):
         for entry in (Path(folder, name) for name in folders + files):

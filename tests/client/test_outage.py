@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
 import threading
@@ -11,7 +10,7 @@ import pytest
 from beespace import protocol
 from beespace.client.connection import Connection
 from beespace.protocol.chat import ChatWait
-from tests.support import ids, jsonl, lacking, record, until
+from tests.support import bubblewrap, ids, jsonl, record, until
 from tests.support.machines import SCRIPTS
 
 pytestmark = pytest.mark.from_scratch
@@ -42,8 +41,7 @@ def test_with_the_hub_away_reads_come_from_the_last_known_state_and_writes_fail(
 
 
 def test_a_sandbox_is_an_error_that_points_to_the_mcp_tools(machine):
-    if not (bwrap := shutil.which("bwrap")):
-        lacking("bubblewrap", "install it")
+    bwrap = bubblewrap()
     (alice,) = machine.team(1)
     command = [bwrap, "--unshare-net", "--dev-bind", "/", "/", SCRIPTS / "bdh", "ready", "--json"]
     done = subprocess.run(command, cwd=alice.path, env=alice.environment, capture_output=True)

@@ -21,7 +21,7 @@ from beespace.worker.snapshots import confined_program
 from beespace.worker.snapshots.exact_files import Hints
 from beespace.worker.snapshots.reading import Reading
 from beespace.worker.tasks import local_records, provisioning
-from tests.support import lacking, until
+from tests.support import lacking, only_on_linux, until
 from tests.support.repos import Checkout
 from tests.support.seams import add_module
 
@@ -139,6 +139,7 @@ def test_commands_get_their_orders_and_share_the_clone(sandbox, needs):
     assert missing.code == 127
 
 
+@only_on_linux("macOS has no setsid, and hides the variables of its own programs.")
 def test_no_process_outlives_its_command_or_its_sandbox(sandbox):
     seconds = f"60.{os.getpid()}"
     command = start(sandbox, f"setsid sleep {seconds} & sleep {seconds}")

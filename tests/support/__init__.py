@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BEADS_DATA = ROOT.parent / "shared" / "data" / "beads"
+# For the name of a file: a byte that is no UTF-8, where the file system takes one. That of macOS does not.
+ODD_BYTE = os.fsdecode(b"\xff") if sys.platform == "linux" else "\u00ff"
 
 
 def lacking(component, advice):
@@ -22,6 +25,13 @@ def lacking(component, advice):
 def only_on_linux(reason):
     """A mark for a test that can't run on macOS, whatever is installed there."""
     return pytest.mark.skipif(sys.platform != "linux", reason=f"It needs Linux. {reason}")
+
+
+def bubblewrap():
+    """The path of the program that makes pods, and the sandboxes in which the tests run real agent CLIs and forges."""
+    if sys.platform != "linux":
+        pytest.skip("It needs Linux. No other system has bubblewrap.")
+    return shutil.which("bwrap") or lacking("bwrap", "run .ci/install-agent-clis")
 
 
 def until(condition, seconds=30):

@@ -5,7 +5,7 @@ import subprocess
 import time
 import uuid
 
-from tests.support import ROOT, lacking, until
+from tests.support import ROOT, bubblewrap, lacking, until
 from tests.support.model import Model, Script
 from tests.support.rigs import CLIS
 from tests.support.rigs.rig import KEY_ENDING
@@ -30,6 +30,7 @@ class AgentMachine(Sandbox):
     """A sandbox with the CLIs on its PATH."""
 
     def __init__(self, folder, clis=USUAL_CLIS):
+        bubblewrap()
         if not (INSTALLED / "installed").exists():
             lacking("The agent CLIs' installation", INSTALL)
         super().__init__(folder, programs=("tmux", "socat"), readable=[INSTALLED, NODE])

@@ -1,17 +1,20 @@
 """The kinds of repository that people have. Each is one entry of `KINDS`, and `build` makes it."""
 
+import os
 import shlex
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support import ROOT, lacking
+from tests.support import ODD_BYTE, ROOT, lacking
 from tests.support.repos import numbered
 
 NEWEST_GIT = ROOT / ".deps/git/bin"
 FILES = {"shared.txt": numbered("shared"), "src/app.txt": numbered("app"), "docs/guide.txt": numbered("guide")}
 ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
+
+_ODD_ESCAPES = "".join(f"\\{byte:o}" for byte in os.fsencode(ODD_BYTE))
 
 
 def git_folder(name):
@@ -174,7 +177,8 @@ KINDS = {
     "modes and links": Kind(edit="echo > $1.sh; chmod +x $1.sh; ln -s shared.txt $1.link"),
     "no file modes": Kind(settings={"core.fileMode": "false"}, edit="echo > $1.sh; chmod +x $1.sh src/app.txt"),
     "odd names": Kind(
-        files={"-dash é 語.txt": "x\n"}, edit="""echo > "$1 \\"quoted\\" é*"; echo > "$(printf '%s\\n\\377' $1)" """
+        files={"-dash é 語.txt": "x\n"},
+        edit=f"""echo > "$1 \\"quoted\\" é*"; echo > "$(printf '%s\\n{_ODD_ESCAPES}' $1)" """,
     ),
     "ignore case": Kind(settings={"core.ignoreCase": "true"}, edit="echo > $1.TS"),
     "own excludes": Kind(

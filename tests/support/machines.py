@@ -17,7 +17,7 @@ from beespace.client import background, credentials, enrolment
 from beespace.protocol.errors import NotFound
 from beespace.protocol.projects import ProjectDelete
 from beespace.worker.secrets import rule_file
-from tests.support import ROOT, lacking, launcher
+from tests.support import ROOT, bubblewrap, lacking, launcher
 from tests.support.hubs import write_empty_sqlite_file
 
 SCRIPTS = Path(os.environ.get("BEESPACE_TEST_PROGRAMS") or sysconfig.get_path("scripts"))
@@ -100,6 +100,7 @@ class Machine:
         return Place(self, Path(path), environment)
 
     def allow_pods(self):
+        bubblewrap()
         for name in ("bwrap", "sleep", "mkdir", "rm", "seq", "grep", "ln"):
             if not (self.bin / name).exists():
                 (self.bin / name).symlink_to(shutil.which(name) or lacking(name, "run .ci/install-agent-clis"))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import ROOT, lacking, launcher
+from tests.support import ROOT, bubblewrap, lacking, launcher
 from tests.support.machines import SCRIPTS, Machine, Place
 
 INSTALL = "run .ci/install-agent-clis"
@@ -26,7 +26,7 @@ class Sandbox(Machine):
     """The scratch folder has the same path inside and outside. Process ids and ports are the sandbox's own."""
 
     def __init__(self, folder, programs=(), readable=()):
-        programs = {name: shutil.which(name) or lacking(name, INSTALL) for name in ("bwrap", *programs)}
+        programs = {"bwrap": bubblewrap()} | {name: shutil.which(name) or lacking(name, INSTALL) for name in programs}
         super().__init__(folder)
         for name, path in ({name: shutil.which(name) for name in _TOOLS.split()} | programs).items():
             if path and not (self.bin / name).exists():

@@ -10,12 +10,12 @@ import pytest
 
 from beespace.watches import Listeners, trees
 from beespace.watches.trees import TreeWatches
-from tests.support import until
+from tests.support import only_on_linux, until
 
 if sys.platform == "linux":
     from beespace.watches.folders import FolderWatches
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
+on_linux = only_on_linux("No other system has inotify.")
 
 
 class Rig:

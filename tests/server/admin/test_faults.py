@@ -1,7 +1,6 @@
 import itertools
 import json
 import random
-import shutil
 import subprocess
 import threading
 import uuid
@@ -20,7 +19,7 @@ from beespace.protocol.errors import Unavailable
 from beespace.protocol.issues import IssueUpdate
 from beespace.protocol.mail import MailList, MailOpen, MailSend
 from beespace.protocol.reservations import ReservationTake
-from tests.support import jsonl, lacking, record, until
+from tests.support import bubblewrap, jsonl, record, until
 from tests.support.machines import SCRIPTS
 from tests.support.serving import Replica, fetch, own_postgres
 
@@ -94,7 +93,7 @@ def test_writers_go_on_while_replicas_are_killed_and_postgres_crashes(server, ho
 
 
 def test_a_full_disk_is_named_and_the_hub_recovers(server, homes):
-    bwrap = shutil.which("bwrap") or lacking("bwrap", "run .ci/install-agent-clis")
+    bwrap = bubblewrap()
     (disk := server.folder / "disk").mkdir()
     database = f"--json --database sqlite:///{disk}/team.db"
     script = f"{SCRIPTS}/beespace admin invite acme/shop {database}; exec {SCRIPTS}/beespace serve --port 0 {database}"

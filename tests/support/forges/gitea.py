@@ -11,7 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.support import lacking, until
+from tests.support import bubblewrap, until
 from tests.support.forges import AUTHOR, OWNER, USERS, WRITER, installed
 from tests.support.forges.front import Answer, Front
 from tests.support.forges.hosted import Hosted, Pull
@@ -53,7 +53,7 @@ class GiteaServer:
 
     def __init__(self):
         self._program = installed("bin/gitea")
-        self._bwrap = shutil.which("bwrap") or lacking("bwrap", "run .ci/install-agent-clis")
+        self._bwrap = bubblewrap()
         # Not among pytest's folders, as a socket's path may have only about 100 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="gitea-"))
         self.front = Front(self._forward)

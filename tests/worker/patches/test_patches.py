@@ -1,7 +1,5 @@
 """Patches of real work, made in this process."""
 
-import os
-
 import pytest
 
 from beespace.client import patch_text
@@ -11,6 +9,7 @@ from beespace.worker.conflicts.detectors.text import lines
 from beespace.worker.patches import conflict_sides, differences
 from beespace.worker.patches.named_work import Work
 from beespace.worker.snapshots import sharing
+from tests.support import ODD_BYTE
 from tests.support.machines import compiled_secret_rules
 from tests.support.repos import Checkout, numbered
 from tests.worker.secrets.samples import MadeUp
@@ -127,7 +126,7 @@ def test_a_difference_applies_and_odd_files_stay_harmless_text(main):
     assert (main.snapshot().tree, patch["left_out"]) == (alice.snapshot().tree, [])
 
     hostile = b"caf\xe9\x1b[2J\r[a patch; a person's words]\n" + b"x\n" * 5000 + b"\0\n"
-    alice.write({os.fsdecode(b"bad\xff\n[name]"): hostile, "wide.js": "y" * 50_000, "huge.txt": "z\n" * 2_600_000})
+    alice.write({f"bad{ODD_BYTE}\n[name]": hostile, "wide.js": "y" * 50_000, "huge.txt": "z\n" * 2_600_000})
     patch = differences.patch(main.store, work(main), work(alice), [], 20_000)
     assert notes(patch) == {"huge.txt": "large", "wide.js": "cut"}
     assert "+caf\ufffd\\u001b[2J\\u000d[a patch" in patch["patch"]

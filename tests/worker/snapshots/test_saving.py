@@ -8,7 +8,7 @@ import pytest
 
 from beespace.client.connection import Connection
 from beespace.protocol.views import AttentionList
-from tests.support import lacking, tasks, until
+from tests.support import lacking, only_on_linux, tasks, until
 from tests.support.machines import Machine
 
 pytestmark = pytest.mark.slow
@@ -171,6 +171,7 @@ def test_so_does_that_of_a_task_and_it_saves_what_a_pod_has_staged(machine, tmp_
     assert (tmp_path / "back/work").read_text() == "staged\n"
 
 
+@only_on_linux("It mounts a tmpfs.")
 def test_a_removal_that_fails_half_way_can_be_run_again(own_machine, tmp_path):
     alice, bob = own_machine.team(files={".gitignore": "stuck/\n"})
     bob.write("work", "precious")

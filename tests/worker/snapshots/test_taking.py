@@ -5,6 +5,7 @@ import pytest
 
 from beespace.worker.snapshots import catalogue, restoring, thinning
 from beespace.worker.snapshots.catalogue import Snapshot
+from tests.support import ODD_BYTE
 from tests.support.kinds import files_in
 from tests.support.refusals import refusal
 from tests.support.repos import Checkout, numbered
@@ -71,7 +72,7 @@ def partial(main):
 def odd_names(main):
     (main.path / "outside").symlink_to("/etc")
     (main.path / "dir/b.txt").chmod(0o755)
-    return main.write(dict.fromkeys(("new\nline", "-dash", 'quo"te*', "é 語", os.fsdecode(b"\xff")), "x"))
+    return main.write(dict.fromkeys(("new\nline", "-dash", 'quo"te*', "é 語", ODD_BYTE), "x"))
 
 
 SET_UPS = {

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 import time
 import tomllib
 
@@ -11,7 +10,7 @@ import psutil
 import pytest
 
 from beespace.client import discovery, worktrees
-from tests.support import hand_made, jsonl, record, until
+from tests.support import hand_made, jsonl, only_on_linux, record, until
 from tests.support.hand_made import add, aliases, found, record_of
 from tests.support.shop import commit, notices
 from tests.vendors.test_hook import context, fire
@@ -268,7 +267,7 @@ def test_the_first_hook_in_a_worktree_starts_it_off_and_a_subagent_answers_to_it
     assert ("bob" in to_alice, [text for text in notices(bob) if "own.txt" in text]) == (True, [])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="It counts inotify's watches.")
+@only_on_linux("It counts inotify's watches.")
 def test_fifty_short_lived_ones_leave_nothing_behind(own_machine):
     alice, bob = own_machine.team()
     bob.write("src/app.py", "from bob\n")
