@@ -19,6 +19,14 @@ def team(machine):
     return machine.team(files={".beads/issues.jsonl": jsonl(record("t-1"), record("t-2"))})
 
 
+def test_the_help_leads_with_a_newcomers_commands(machine):
+    sections = machine.at(machine.folder).run("--help").stdout.partition("\nStart here:\n")[2].split("\n\n")
+    names = [line.split()[0] for line in sections[0].splitlines()]
+    assert names == ["demo", "init", "add-worktree", "backlog", "status", "dashboard", "doctor"]
+    listed = [line.split()[0] for section in sections for line in section.splitlines() if line.startswith("  ")]
+    assert set(COMMANDS) - set(listed) == {"notify"}
+
+
 @pytest.mark.slow
 def test_each_command_loads_with_no_other_loaded_before(machine):
     one_for_each_module = {place.partition(":")[0]: name for name, place in COMMANDS.items()}

@@ -7,25 +7,28 @@ from beespace.cli import kit
 
 # Each command has its module and attribute, and a summary that the help can show without importing it.
 SECTIONS = {
-    "Set up": {
+    "Start here": {
+        "demo": ("demo:run_demo", "Watch scripted agents in a scratch repository"),
         "init": ("workspaces:init", "Make this checkout a workspace with its own agent"),
         "add-worktree": ("workspaces:add_worktree", "Add an agent, in a new git worktree"),
+        "backlog": ("backlog:backlog", "Have agents do and land a whole epic"),
+        "status": ("status:status", "This agent, its team and all that they hold"),
+        "dashboard": ("dashboard:dashboard", "Open the dashboard"),
+        "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it"),
+    },
+    "Set up and tidy": {
         "remove-worktree": ("snapshots:remove_worktree", "Save a worktree's work, then remove it"),
         "clean": ("clean:clean", "Remove the tasks, worktrees and branches that have landed"),
         "retire": ("workspaces:retire", "Retire an agent and free all that it holds"),
         "setup": ("setup:setup", "Configure an agent CLI"),
         "approve": ("preparation:approve", "Allow the commands of beespace.toml"),
-        "doctor": ("doctor:doctor", "Check the set-up, and say how to mend it"),
         "uninstall": ("uninstall:uninstall", "Undo the set-up"),
-        "demo": ("demo:run_demo", "Watch scripted agents in a scratch repository"),
     },
     "Look": {
-        "status": ("status:status", "This agent, its team and all that they hold"),
         "who": ("team:who", "The agents and what they are on"),
         "whoami": ("team:whoami", "Which agent this workspace is"),
         "activity": ("activity:activity", "What happened lately"),
         "watch": ("watch:watch", "What happens, as it happens"),
-        "dashboard": ("dashboard:dashboard", "Open the dashboard"),
     },
     "Work": {
         "issue": ("issue:issue", "Find, claim and change issues"),
@@ -49,7 +52,6 @@ SECTIONS = {
         "restore": ("snapshots:restore", "Write a snapshot into a new directory"),
     },
     "Direct the agents": {
-        "backlog": ("backlog:backlog", "Have agents do and land a whole epic"),
         "task": ("tasks:task", "Launch agents in pods, and follow them"),
         "pipeline": ("tasks.launching:pipeline", "Run stages in order on one branch"),
         "handoff": ("handoff:handoff", "Print the brief for taking over a workspace"),
@@ -88,5 +90,8 @@ class _Sections(kit.Group):
 def beespace() -> None:
     """Let many coding agents work on one codebase without colliding.
 
-    Start with `beespace init` in a git repository, then `beespace add-worktree` for each further agent.
+    Run `beespace init` in a git repository. Then give each agent that you start a worktree, with `beespace
+    add-worktree`, or have Beespace start them for a list of issues, with `beespace backlog run`.
+
+    Every command has its own --help.
     """
