@@ -8,7 +8,7 @@ from beespace.client.plans import entries
 from tests.support import ROOT
 from tests.support.refusals import refusal
 
-LIST, HEADINGS = re.findall(r"```markdown\n(.*?)```", (ROOT / "docs/plans.md").read_text(), re.S)
+LIST, HEADINGS = re.findall(r"```markdown\n(.*?)```", (ROOT / "docs/issues.md").read_text(), re.S)
 
 
 def shape(text, **options):
