@@ -122,8 +122,9 @@ def forget_traces(agent_id: str) -> None:
     """Delete the small files that the home keeps for an agent."""
     home.path("offline", agent_id).unlink(missing_ok=True)
     for folder in ("locks", "known", "fired", "approved"):
-        for file in home.path(folder).glob(f"{agent_id}[.-]*"):
-            file.unlink(missing_ok=True)
+        for file in home.path(folder).glob("*"):  # A pattern with the id in it would be compiled and kept.
+            if file.name.startswith((f"{agent_id}.", f"{agent_id}-")):
+                file.unlink(missing_ok=True)
 
 
 def is_beneath_agent_cli() -> bool:

@@ -13,6 +13,7 @@ from beespace.client import credentials, shells, teams
 from beespace.client.credentials import Agent
 from beespace.protocol import events
 from beespace.protocol.agents import AgentReport
+from beespace.worker import heap
 from beespace.worker.backlog.offering import Offers
 from beespace.worker.bd_follower import BdFollower
 from beespace.worker.listener import Listener
@@ -55,6 +56,7 @@ class Worker:
         threading.Thread(target=self._bd.run, name="bd", daemon=True).start()
         threading.Thread(target=self._finder.run, name="worktrees", daemon=True).start()
         lead = _clock_lead()
+        sweeper = heap.Sweeper()
         while not self._stopping.is_set():
             if not home.path("hub.json").exists():
                 self._on_orphaned()
@@ -76,6 +78,7 @@ class Worker:
             for agent in self._with_new_traces():
                 with shells.acting_in(agent.repo_id):
                     self._attempt(agent.path, partial(self._look_at, agent))
+            sweeper.sweep_if_due(time.monotonic())
             # A command hands over its shell before it asks for work, perhaps in a project not yet followed.
             shells.arrival.wait(ROUND_SECONDS)
 
@@ -111,7 +114,10 @@ class Worker:
         folder = credentials.agents_folder()
         changed_at = [_trace(str(folder)), _trace(str(teams.file()))]
         if changed_at != self._agents_changed_at:
+            earlier_paths = {agent.path for agent in self._agents}
             self._agents = credentials.load_all()
+            for path in earlier_paths - {agent.path for agent in self._agents}:
+                self._faults.pop(path, None)
             self._agents_changed_at = changed_at
             self._finder.serve(self._agents)
             self._traces = {agent.id: self._traces[agent.id] for agent in self._agents if agent.id in self._traces}

@@ -37,7 +37,10 @@ def test_the_file_has_every_rule_and_finds_the_same(folder, made):
     assert count_validating(lean) < count_validating(whole) / 2
     assert lean.cache_status == "loaded"
     for rule in whole.metadata():
-        assert lean.detail(rule["id"]) | {"validation": None} == whole.detail(rule["id"]) | {"validation": None}
+        expected = whole.detail(rule["id"])
+        for name in ("pattern", "detection_regex"):
+            expected[name] += rule_file.NO_SEARCH_TABLE
+        assert lean.detail(rule["id"]) | {"validation": None} == expected | {"validation": None}
 
     files = {path: content for path, (content, _) in secret_files(made).items()}
     files |= {path: text if isinstance(text, bytes) else text.encode() for path, text in harmless_files(made).items()}

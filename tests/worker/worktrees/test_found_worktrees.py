@@ -267,6 +267,12 @@ def test_the_first_hook_in_a_worktree_starts_it_off_and_a_subagent_answers_to_it
     assert ("bob" in to_alice, [text for text in notices(bob) if "own.txt" in text]) == (True, [])
 
 
+def own_memory(process):
+    """What is resident, less the pages of programs and libraries."""
+    sizes = process.memory_info()
+    return sizes.rss - sizes.shared
+
+
 @only_on_linux("It counts inotify's watches.")
 def test_fifty_short_lived_ones_leave_nothing_behind(own_machine):
     alice, bob = own_machine.team()
@@ -286,7 +292,7 @@ def test_fifty_short_lived_ones_leave_nothing_behind(own_machine):
 
     come_and_go([f"first-{number}" for number in range(10)])
     watches, threads = hand_made.count_watches(process.pid), process.num_threads()
-    memory, files = process.memory_info().rss, hand_made.small_files(own_machine)
+    memory, files = own_memory(process), hand_made.small_files(own_machine)
     for batch in range(4):
         come_and_go([f"brief-{batch}-{number}" for number in range(10)])
 
@@ -296,6 +302,6 @@ def test_fifty_short_lived_ones_leave_nothing_behind(own_machine):
     stayers = [record_of(alice)["repo_id"], record_of(alice)["id"], record_of(bob)["id"]]
     files |= {own_machine.home / f"known/{name}.json" for name in stayers}
     until(lambda: hand_made.small_files(own_machine) <= files)
-    assert process.memory_info().rss - memory < 10_000_000
+    assert own_memory(process) - memory < 4_000_000  # About half of that is the filling of caches.
     assert (alice.json("mail", "list"), bob.json("mail", "list"), alice.json("status")["unsaved"]) == ([], [], [])
     assert "Traceback" not in (own_machine.home / "hub.log").read_text()

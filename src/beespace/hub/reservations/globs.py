@@ -22,6 +22,7 @@ MAX_STEPS = 500_000
 # A set that reaches beyond ASCII may hold every letter that has a case, and folding it looks at each.
 _STEPS_TO_FOLD_A_SET = 3000
 _LAST = "\U0010ffff"
+_SPECIAL = re.compile(r"[*?[{\\]")
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^]/]*\]|.", re.DOTALL)
 
 Characters = tuple[tuple[str, str], ...]  # Inclusive ranges.
@@ -111,12 +112,13 @@ class Comparer:
             )
 
 
-@lru_cache(1000)
 def stem(glob: str) -> str:
     """The plain start of all that a glob matches, with its case folded.
 
     Of two globs that overlap, whether or not case is ignored, one's stem starts the other's.
     """
+    if not _SPECIAL.search(glob):  # Every edited file is asked about, and `parse` would remember each.
+        return folding.fold("".join(f"{name}/" for name in glob.split("/") if name))
     columns = zip(*(branch.names for branch in parse(glob, False)), strict=False)
     shared = itertools.takewhile(lambda names: len(set(names)) == 1, columns)
     return folding.fold("".join(f"{names[0]}/" for names in shared))

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json, to_json, to_jsonable_python
 
 from beespace import protocol
+from beespace.fading_cache import FadingCache
 from beespace.hub.identity import access, presence, revocations, tokens
 from beespace.hub.messaging import news
 from beespace.hub.runtime import events, housekeeping, validation
@@ -33,7 +34,8 @@ from beespace.protocol.requests import Fields, Request
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-# Each task has a token of its own, so the oldest are forgotten. One that is still in use is looked up again.
+# Each task and each worktree has a token of its own, so one that has been silent for a while is looked up again.
+_CALLER_SECONDS = 30
 _MOST_CALLERS = 4096
 
 # Shorter than the idle limit of common proxies. The client asks again.
@@ -74,7 +76,7 @@ class Hub:
         self.database = database
         self.clock = clock
         self.tuning = tuning
-        self._callers: dict[str, Caller] = {}
+        self._callers = FadingCache[str, Caller](_CALLER_SECONDS, _MOST_CALLERS, lambda: self.clock() / SECOND)
         self._wakeups = Wakeups(database)
         self._closing = False
         self._rate_limit = RateLimit(tuning.requests_per_minute)
@@ -108,9 +110,8 @@ class Hub:
         caller = self._callers.get(token_hash)
         if caller is None:
             identify = tokens.identify_invite if token.startswith(protocol.INVITE_PREFIX) else tokens.identify
-            caller = self._callers[token_hash] = await self._look(lambda db: identify(db, token_hash))
-            if len(self._callers) > _MOST_CALLERS:
-                del self._callers[next(iter(self._callers))]
+            caller = await self._look(lambda db: identify(db, token_hash))
+            self._callers.put(token_hash, caller)
         self._rate_limit.admit(caller, self.clock())
         if project_id and project_id != caller.project_id:
             if caller.kind is Kind.AGENT:

@@ -33,7 +33,7 @@ POSTGRES_OPTIONS: dict[str, str | int] = {
     "keepalives_count": 4,
 }
 # Each connection keeps its own compiled statements, at some 10 KB each.
-_SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 80}
+_SQLITE_OPTIONS = {"timeout": 30, "detect_types": sqlite3.PARSE_DECLTYPES, "cached_statements": 40}
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",

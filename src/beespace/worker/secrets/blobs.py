@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from beespace.fading_cache import FadingCache
 from beespace.git.runner import Runner, output_of
 from beespace.worker.secrets import held, judgement
 from beespace.worker.secrets.judgement import Judgement
@@ -11,6 +12,7 @@ from beespace.worker.secrets.judgement import Judgement
 # A larger file is judged by its name alone, and is never shared or shown.
 LARGEST_SCANNED_BYTES = 20_000_000
 _BATCH_BYTES = 20_000_000
+_REMEMBERED_SECONDS = 600
 _MOST_REMEMBERED = 50_000
 # Nearly all remembered files share this one, as empty sets of their own would be over half of their memory.
 _NO_SECRETS = Judgement(frozenset(), False)
@@ -35,13 +37,13 @@ class Judged(NamedTuple):
 
 
 _lock = threading.Lock()
-_remembered: dict[Version, Judged] = {}
+_remembered = FadingCache[Version, Judged](_REMEMBERED_SECONDS, _MOST_REMEMBERED)
 
 
 def judge(run: Runner, versions: Collection[Version]) -> dict[Version, Judged]:
     sought = held.current()
     with _lock:
-        judged_versions = {version: _remembered[version] for version in versions if version in _remembered}
+        judged_versions = {version: judged for version in versions if (judged := _remembered.get(version))}
     due = [
         version
         for version in versions
@@ -61,9 +63,9 @@ def judge(run: Runner, versions: Collection[Version]) -> dict[Version, Judged]:
             by_rules = _NO_SECRETS
         judged_versions[version] = Judged(size, by_rules, held_found, sought)
     with _lock:
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered.update({version: judged for version, judged in judged_versions.items() if judged.size is not None})
+        for version, judged in judged_versions.items():
+            if judged.size is not None:
+                _remembered.put(version, judged)
     return judged_versions
 
 

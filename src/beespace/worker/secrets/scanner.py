@@ -1,6 +1,5 @@
 """Kingfisher's rules for the keys and tokens of known providers. Only its offline scan is used."""
 
-import ctypes
 import logging
 import threading
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import platformdirs
 
 from beespace.protocol.errors import BeespaceError
+from beespace.worker import heap
 from beespace.worker.secrets import rule_file
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def is_loaded() -> bool:
 
 
 def load() -> "Scanner":
-    """Loading takes 40 MB and half a second. It takes some seconds more the first time, to compile the rules."""
+    """Loading takes 36 MB and half a second. It takes some seconds more the first time, to compile the rules."""
     global _scanner
     with _loading:
         if _scanner is None:
@@ -54,7 +54,7 @@ def load() -> "Scanner":
                 _scanner = Scanner(rule_file.load(_rule_cache()))
             except (ImportError, OSError, RuntimeError, ValueError) as error:
                 raise CannotScan(f"The secret scanner can't start: {error}. Install Beespace again.") from error
-            _return_freed_memory()
+            heap.return_free_pages()  # Reading the rules has freed up to 11 MB.
         return _scanner
 
 
@@ -94,12 +94,6 @@ def _scan(scanner: "Scanner", text: str, path: str | None) -> set[Match]:
             value = data[finding.location["start_offset"] : finding.location["end_offset"]].decode(errors="replace")
         found.add(Match(value, finding.rule_id == _URL_RULE, not finding.visible))
     return found
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps for the process what loading the rules has freed, which is up to 11 MB. Only glibc has this call."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _rule_cache() -> Path:

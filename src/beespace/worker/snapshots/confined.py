@@ -21,7 +21,7 @@ from beespace.worker.snapshots.confined_program import Question, SubmoduleReadin
 from beespace.worker.snapshots.exact_files import Hints
 from beespace.worker.snapshots.leftovers import Leftovers
 from beespace.worker.snapshots.reading import Reading
-from beespace.worker.snapshots.store import Store
+from beespace.worker.snapshots.store import Store, head_refs_of
 
 _SECONDS = 120
 _MOST_BYTES = 500_000_000
@@ -62,7 +62,7 @@ class ConfinedReader:
         content = _validated(Reading, output.answer)
         _unpack(store, [content.tree, content.exact_tree, *content.parents], output.pack)
         for position, parent in enumerate(content.parents):
-            store.git("update-ref", f"refs/imported/workspaces/{agent.id}-{position}", f"{parent}^{{commit}}")
+            store.git("update-ref", f"{head_refs_of(agent.id)}{position}", f"{parent}^{{commit}}")
         return content._replace(branch=agent.alias)
 
     def is_surely_as(self, store: Store, last: Snapshot) -> bool:

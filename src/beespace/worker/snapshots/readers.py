@@ -12,7 +12,7 @@ from beespace.worker.snapshots.confined import ConfinedReader
 from beespace.worker.snapshots.exact_files import Hints
 from beespace.worker.snapshots.leftovers import Leftovers
 from beespace.worker.snapshots.reading import Reading
-from beespace.worker.snapshots.store import Store
+from beespace.worker.snapshots.store import Store, head_refs_of
 
 
 class WorkspaceReader(Protocol):
@@ -61,7 +61,7 @@ class _DirectReader:
 
         def bring(parents: list[str]) -> None:
             for position, parent in enumerate(parents):
-                store.bring(root, parent, f"refs/imported/workspaces/{self._agent.id}-{position}")
+                store.bring(root, parent, f"{head_refs_of(self._agent.id)}{position}")
 
         # A git that outlived a killed worker may still write to the index that it was given.
         index = store.path / f"index-{os.urandom(8).hex()}"

@@ -13,7 +13,7 @@ from beespace.protocol.errors import BeespaceError
 from beespace.worker import watching
 from beespace.worker.snapshots import moved, saving, spare_room
 from beespace.worker.snapshots.catalogue import Snapshot
-from beespace.worker.snapshots.store import Store
+from beespace.worker.snapshots.store import Store, head_refs_of
 from beespace.worker.snapshots.unsaved import Unsaved
 from beespace.worker.snapshots.upkeep import Upkeep
 from beespace.worker.watching import Layout
@@ -107,6 +107,8 @@ class SnapshotSchedule:
         known = {workspace.agent: workspace for workspace in self._workspaces.values()}
         if set(agents) == known.keys():
             return False
+        for agent_id in self._workspaces.keys() - {agent.id for agent in agents}:
+            self._store.stop_remembering(head_refs_of(agent_id))
         self._workspaces = {agent.id: known.get(agent) or _Workspace(agent) for agent in agents}
         return True
 

@@ -198,6 +198,12 @@ class Store:
         for ref in refs:
             self._imported.pop(ref, None)
 
+    def stop_remembering(self, prefix: str) -> None:
+        """Nothing more will be brought to the refs that start so. The refs themselves stay."""
+        for ref in list(self._imported):
+            if ref.startswith(prefix):
+                self._imported.pop(ref, None)
+
     def refs(self, prefix: str) -> dict[str, str]:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", prefix).split("\n")
         return dict(line.split(" ") for line in lines if line)
@@ -242,6 +248,11 @@ class Store:
             return self.git("write-tree", "--missing-ok", variables=variables)
         finally:
             index.unlink(missing_ok=True)
+
+
+def head_refs_of(agent_id: str) -> str:
+    """The start of the refs that keep a workspace's HEAD and what it is merging. Each ends in its position."""
+    return f"refs/imported/workspaces/{agent_id}-"
 
 
 def _lay_out(folder: Path, like: Path) -> None:
