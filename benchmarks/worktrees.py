@@ -51,9 +51,9 @@ def arrange(machine, repositories):
 
 
 class Events:
-    def __init__(self, machine):
+    def __init__(self, place):
         self._heard = queue.SimpleQueue()
-        hub = credentials.as_machine(credentials.load_all()[0].project_id, machine.hub()["url"])
+        hub = credentials.as_machine(hand_made.record_of(place)["project_id"], place.machine.hub()["url"])
         threading.Thread(target=self._listen, args=(hub,), daemon=True).start()
         self.next("connected")
 
@@ -96,7 +96,7 @@ def holdings(alice, process):
 
 def measure(alice, bob):
     process = psutil.Process(alice.machine.hub()["pid"])
-    events = Events(alice.machine)
+    events = Events(alice)
     for number in range(WARM_UP):
         life(alice, events, f"first-{number}", is_occupied=True)
     before = holdings(alice, process)

@@ -22,7 +22,7 @@ def work(tmp_path):
 
 
 def take_as_if_unchanged(checkout):
-    return taking.take(checkout.store, checkout.agent, seems_unchanged=True)
+    return taking.take(checkout.store, checkout.agent, is_routine=True, seems_unchanged=True)
 
 
 def test_a_workspace_that_is_as_it_was_is_not_read_again(work, monkeypatch):

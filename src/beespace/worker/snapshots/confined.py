@@ -6,7 +6,7 @@ The program that runs there is `confined_program`. The pod controls what it prin
 import json
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from beespace.sandbox.interface import Backend, Reader, ReaderNeeds
 from beespace.worker.snapshots import confined_program
 from beespace.worker.snapshots.catalogue import Snapshot
 from beespace.worker.snapshots.confined_program import Question, SubmoduleReading
-from beespace.worker.snapshots.exact_files import Hints
+from beespace.worker.snapshots.exact_files import Entries, Hints
 from beespace.worker.snapshots.leftovers import Leftovers
 from beespace.worker.snapshots.reading import Reading
 from beespace.worker.snapshots.store import Store, head_refs_of
@@ -65,7 +65,7 @@ class ConfinedReader:
             store.git("update-ref", f"{head_refs_of(agent.id)}{position}", f"{parent}^{{commit}}")
         return content._replace(branch=agent.alias)
 
-    def is_surely_as(self, store: Store, last: Snapshot) -> bool:
+    def is_surely_as(self, store: Store, last: Snapshot, unchanged_files: Mapping[str, Entries]) -> bool:
         """No look is quick where it takes a sandbox."""
         return False
 

@@ -5,12 +5,19 @@ A snapshot keeps those bytes too, so that a restore is exact and needs no filter
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from beespace.git.conversions import LFS
 from beespace.git.runner import Runner, fields, output_of
+
+
+class Entries(NamedTuple):
+    """A file as git stores it and as it is on disk, each as `MODE ID`."""
+
+    stored: str
+    exact: str
 
 
 class Hints(NamedTuple):
@@ -22,6 +29,8 @@ class Hints(NamedTuple):
     # Whether anything but tracked attributes may convert files, and the names of the filters in use.
     has_own_conversions: bool = True
     filters: Collection[str] = ()
+    # By path, the untracked files that are known to be as the last snapshot has them. They are not read.
+    unchanged: Mapping[str, Entries] = {}
 
 
 def find(

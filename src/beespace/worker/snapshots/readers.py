@@ -1,6 +1,7 @@
 """Reading a workspace with git: directly or, where its repository can't be trusted, in a sandbox."""
 
 import os
+from collections.abc import Mapping
 from typing import Protocol
 
 from beespace import git
@@ -9,7 +10,7 @@ from beespace.sandbox import backends
 from beespace.worker.snapshots import leftovers, nested, reading, unchanged
 from beespace.worker.snapshots.catalogue import Snapshot
 from beespace.worker.snapshots.confined import ConfinedReader
-from beespace.worker.snapshots.exact_files import Hints
+from beespace.worker.snapshots.exact_files import Entries, Hints
 from beespace.worker.snapshots.leftovers import Leftovers
 from beespace.worker.snapshots.reading import Reading
 from beespace.worker.snapshots.store import Store, head_refs_of
@@ -22,7 +23,7 @@ class WorkspaceReader(Protocol):
     def read(self, store: Store, last: Snapshot | None, hints: Hints) -> Reading:
         """Bring the workspace's state into the store, which has all that `last` holds."""
 
-    def is_surely_as(self, store: Store, last: Snapshot) -> bool:
+    def is_surely_as(self, store: Store, last: Snapshot, unchanged_files: Mapping[str, Entries]) -> bool:
         """Whether a quick look shows that `read` would give what `last` holds."""
 
     def aside(self, store: Store) -> list[str]:
@@ -70,8 +71,8 @@ class _DirectReader:
             store.complete(root, content.tree, content.parents[0] if content.parents else None)
         return content
 
-    def is_surely_as(self, store: Store, last: Snapshot) -> bool:
-        return unchanged.is_as(self._agent.root, store, last)
+    def is_surely_as(self, store: Store, last: Snapshot, unchanged_files: Mapping[str, Entries]) -> bool:
+        return unchanged.is_as(self._agent.root, store, last, unchanged_files)
 
     def aside(self, store: Store) -> list[str]:
         commits = reading.aside(self._agent.root)

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -136,6 +136,9 @@ def _write_tree(
     try:
         if (git_dir / "index").exists():
             _copy_with_time(git_dir / "index", index)
+        if hints.unchanged:  # With this setting the entries are marked, so that git does not look at their files.
+            marking = partial(in_index, *configuration.as_options({"core.ignoreStat": "true"}))
+            _set_entries(marking, {path: entries.stored for path, entries in hints.unchanged.items()})
         too_large = _largest(root, in_index, most_bytes) if most_bytes else []
         wanted = os.fsencode("".join([".\0", *(f":(exclude,literal){path}\0" for path in too_large)]))
         options = ["--pathspec-from-file=-", "--pathspec-file-nul"] if too_large else []
@@ -143,7 +146,7 @@ def _write_tree(
         if added.returncode not in (0, 1):
             output_of(added)
         entries = output_of(in_index("ls-files", "--stage", "-v", "-z"))
-        omitted = dict(_omissions(root, entries))
+        omitted = dict(_omissions(root, entries, hints.unchanged))
         if added.returncode:
             left = fields(output_of(in_index(*_NOT_ADDED)))
             omitted = dict.fromkeys((path.rstrip("/") for path in left), UNREADABLE) | omitted
@@ -154,14 +157,19 @@ def _write_tree(
             output_of(in_index("update-index", "--force-remove", "--", *passing))
         tree = exact_tree = output_of(in_index("write-tree", "--missing-ok"))
         exact = exact_files.find(root, in_index, entries, head, hints, passing.union(omitted))
+        exact |= {path: on_disk for path, (stored, on_disk) in hints.unchanged.items() if on_disk != stored}
         if exact:
-            lines = os.fsencode("".join(f"{entry}\t{path}\0" for path, entry in exact.items()))
-            output_of(in_index("update-index", "-z", "--index-info", stdin=lines))
+            _set_entries(in_index, exact)
             exact_tree = output_of(in_index("write-tree", "--missing-ok"))
         return tree, dict(list(omitted.items())[:100]), exact_tree
     finally:
         index.unlink(missing_ok=True)
         Path(f"{index}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+
+
+def _set_entries(in_index: Runner, entries: Mapping[str, str]) -> None:
+    lines = os.fsencode("".join(f"{entry}\t{path}\0" for path, entry in entries.items()))
+    output_of(in_index("update-index", "-z", "--index-info", stdin=lines))
 
 
 def _inner_worktrees(root: Path, git_dir: Path, entries: str) -> dict[str, bool]:
@@ -187,12 +195,14 @@ def _copy_with_time(source: Path, target: Path) -> None:
     os.utime(target, ns=(changed_at, changed_at))
 
 
-def _omissions(root: Path, entries: str) -> Iterator[tuple[str, str]]:
-    """Edits that `git add` passes over."""
+def _omissions(root: Path, entries: str, unchanged: Collection[str] = ()) -> Iterator[tuple[str, str]]:
+    """Edits that `git add` passes over. The files named in `unchanged` have none."""
     for entry in fields(entries):
         if entry.startswith("H 1") and not entry.startswith(f"H {_GITLINK}"):
             continue
         facts, _, path = entry.partition("\t")
+        if path in unchanged:
+            continue
         _, mode, blob, _ = facts.split()
         file = root / path
         if mode == _GITLINK:

@@ -14,9 +14,9 @@ from beespace.worker.snapshots.store import Store
 _unmended: dict[str, str] = {}
 
 
-def save(store: Store, agent: Agent, *, seems_unchanged: bool = False) -> Snapshot:
+def save(store: Store, agent: Agent, *, is_routine: bool = False, seems_unchanged: bool = False) -> Snapshot:
     try:
-        snapshot = taking.take(store, agent, seems_unchanged=seems_unchanged)
+        snapshot = taking.take(store, agent, is_routine=is_routine, seems_unchanged=seems_unchanged)
     except GitError as error:
         if not (store.path.exists() and mending.may_be_damage(error)) or _unmended.get(agent.id) == error.message:
             raise

@@ -184,7 +184,7 @@ class SnapshotSchedule:
         problem = None
         try:
             with shells.acting_in(self._store.repo_id):
-                snapshot = saving.save(self._store, workspace.agent, seems_unchanged=seems_unchanged)
+                snapshot = saving.save(self._store, workspace.agent, is_routine=True, seems_unchanged=seems_unchanged)
                 if surveys:
                     layout = watching.survey(workspace.agent)
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from beespace import home
@@ -10,19 +11,23 @@ from beespace.git import conversions, large_files
 from beespace.git.conversions import Conversions
 from beespace.git.errors import GitError
 from beespace.git.runner import fields
-from beespace.worker.snapshots import catalogue, moved, readers, setup_output, user_settings, vanishing
+from beespace.worker.snapshots import catalogue, large_untracked, moved, readers, setup_output, user_settings, vanishing
 from beespace.worker.snapshots.catalogue import Snapshot
-from beespace.worker.snapshots.exact_files import Hints
+from beespace.worker.snapshots.exact_files import Entries, Hints
+from beespace.worker.snapshots.large_untracked import HeldFile
 from beespace.worker.snapshots.store import Store
 
 _ORDINARY_EDIT_LINES = 3
 
 
-def take(store: Store, agent: Agent, *, afresh: bool = False, seems_unchanged: bool = False) -> Snapshot:
+def take(
+    store: Store, agent: Agent, *, afresh: bool = False, is_routine: bool = False, seems_unchanged: bool = False
+) -> Snapshot:
     """The workspace as it is now. If that is as it last was, no new snapshot is made.
 
     With `afresh`, nothing that the last snapshot held is taken to be in the store still. With `seems_unchanged`, a
-    quick look comes first, which spares the full reading if it finds no change.
+    quick look comes first, which spares the full reading if it finds no change. A snapshot that `is_routine` judges
+    large untracked files by their sizes and times, as git does tracked ones.
     """
     _require_checkout(agent)
     store.create(like=agent.at_source().root)
@@ -31,26 +36,32 @@ def take(store: Store, agent: Agent, *, afresh: bool = False, seems_unchanged: b
         last = next(iter(catalogue.listing(store, agent.id, most=1)), None)
         git_settings = user_settings.load(store) or user_settings.save(store, conversions.read(agent.home_checkout()))
         trusted = None if afresh else last
-        if seems_unchanged and trusted and _is_still_current(store, agent, git_settings, trusted):
+        large = large_untracked.look(store, agent, trusted)
+        unread = large.unchanged() if is_routine and not _has_setup_output(agent) else {}
+        unread_entries = {path: file.entries for path, file in unread.items()}
+        if seems_unchanged and trusted and _is_still_current(store, agent, git_settings, trusted, unread_entries):
+            large_untracked.confirm(agent, trusted, large)
             return trusted
-        content = readers.of(agent).read(store, trusted, _hints(store, git_settings, trusted))
+        hints = _hints(store, git_settings, trusted)._replace(unchanged=unread_entries)
+        content = readers.of(agent).read(store, trusted, hints)
         head = content.parents[0] if content.parents else None
         tree = _without_setup_output(store, agent, content.tree, content.parents)
         content = content._replace(tree=tree)
         if afresh:
             _keep_large_files(store, agent, git_settings, tree, None)
         if last and last.alias == agent.alias and last._replace(**content._asdict()) == last:
+            large_untracked.confirm(agent, last, large)
             return last
 
         if last and last.head != head:
             git_settings = user_settings.save(store, conversions.read(agent.home_checkout()))
         _keep_large_files(store, agent, git_settings, tree, last)
-        added = _added_lines(store, head, tree)
+        added = _added_lines(store, head, tree, counted=unread if last and last.head == head else {})
         if _is_linked(agent) and _may_lack_files(store, agent, last, tree, added):
             vanishing.wait_for_removal(agent.root)
             _require_checkout(agent)
         if last:
-            _mark_if_work_vanished(store, last, head, tree, content.exact_tree, added)
+            _mark_if_work_vanished(store, last, head, tree, content.exact_tree, added, large.held)
         snapshot = Snapshot(
             agent_id=agent.id,
             taken_at=max(time.time_ns() // 1000, last.taken_at + 1000 if last else 0),
@@ -61,7 +72,9 @@ def take(store: Store, agent: Agent, *, afresh: bool = False, seems_unchanged: b
             alias=agent.alias,
             **content._asdict(),
         )
-        return catalogue.save(store, snapshot)
+        snapshot = catalogue.save(store, snapshot)
+        large_untracked.remember(store, agent, snapshot, added, large)
+        return snapshot
 
 
 def take_staged(store: Store, agent: Agent, snapshot: Snapshot) -> Snapshot | None:
@@ -114,13 +127,19 @@ def _may_lack_files(store: Store, agent: Agent, last: Snapshot | None, tree: str
     return bool(store.git("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", last.tree, tree))
 
 
-def _is_still_current(store: Store, agent: Agent, git_settings: Conversions, last: Snapshot) -> bool:
+def _is_still_current(
+    store: Store, agent: Agent, git_settings: Conversions, last: Snapshot, unread: Mapping[str, Entries]
+) -> bool:
     """A filter can hide a change from git altogether, and new settings can make other blobs of the same bytes."""
     if git_settings.own_filters or user_settings.changed_at(store) > last.taken_at:
         return False
-    if agent.task_id and setup_output.entries(agent.task_id):  # The last snapshot may be older than that record.
+    if _has_setup_output(agent):  # The last snapshot may be older than that record.
         return False
-    return last.alias == agent.alias and readers.of(agent).is_surely_as(store, last)
+    return last.alias == agent.alias and readers.of(agent).is_surely_as(store, last, unread)
+
+
+def _has_setup_output(agent: Agent) -> bool:
+    return bool(agent.task_id and setup_output.entries(agent.task_id))
 
 
 def _hints(store: Store, git_settings: Conversions, last: Snapshot | None) -> Hints:
@@ -144,10 +163,16 @@ def _uncommitted_large_files(store: Store, head: str | None, tree: str) -> list[
 
 
 def _mark_if_work_vanished(
-    store: Store, last: Snapshot, head: str | None, tree: str, exact_tree: str, added: dict[str, int]
+    store: Store,
+    last: Snapshot,
+    head: str | None,
+    tree: str,
+    exact_tree: str,
+    added: dict[str, int],
+    held: Mapping[str, HeldFile],
 ) -> None:
     try:
-        lost = _lost_lines(store, last, head, tree, added)
+        lost = _lost_lines(store, last, head, tree, added, held)
         if last.exact_tree and last.tree == tree and last.exact_tree != exact_tree:
             # A filter may hide work from git, as it does a notebook's output.
             lost += sum(_added_lines(store, exact_tree, last.exact_tree).values())
@@ -177,21 +202,33 @@ def _keep_large_files(store: Store, agent: Agent, git_settings: Conversions, tre
             large_files.take_in(lacking, of_task, store.lfs)
 
 
-def _added_lines(store: Store, commit: str | None, tree: str) -> dict[str, int]:
-    counts = fields(store.git("diff-tree", "-r", "-z", "--numstat", "--no-renames", commit or store.empty_tree(), tree))
-    # A binary file has no lines, and is no small thing to lose.
-    return {path: int(added) if added != "-" else 50 for added, _, path in (count.split("\t", 2) for count in counts)}
+def _added_lines(
+    store: Store, commit: str | None, tree: str, counted: Mapping[str, HeldFile] | None = None
+) -> dict[str, int]:
+    """`counted` has files of the tree whose lines against this commit are known. git would load each of them whole."""
+    lines = {path: file.lines for path, file in (counted or {}).items()}
+    left_out = [f":(exclude,literal){path}" for path in lines]
+    trees = (commit or store.empty_tree(), tree)
+    for count in fields(store.git("diff-tree", "-r", "-z", "--numstat", "--no-renames", *trees, "--", *left_out)):
+        added, _, path = count.split("\t", 2)
+        lines[path] = int(added) if added != "-" else 50  # A binary file has no lines, and is no small thing to lose.
+    return lines
 
 
-def _lost_lines(store: Store, last: Snapshot, head: str | None, tree: str, added: dict[str, int]) -> int:
-    """How much of the last snapshot's work is in neither the new one nor its history. `added` is the new one's."""
+def _lost_lines(
+    store: Store, last: Snapshot, head: str | None, tree: str, added: dict[str, int], held: Mapping[str, HeldFile]
+) -> int:
+    """How much of the last snapshot's work is in neither the new one nor its history.
+
+    `added` is the new one's, and `held` has the last one's large files.
+    """
     lost = 0
     if last.files:
         remaining = added if head == last.head else _added_lines(store, last.head, tree)
         removed = _added_lines(store, tree, last.tree)
         # Rewriting a few lines is an ordinary edit. If HEAD moved too, a reset may have wiped them.
         ordinary_edit = _ORDINARY_EDIT_LINES if head == last.head else 0
-        for path, lines in _added_lines(store, last.head, last.tree).items():
+        for path, lines in _added_lines(store, last.head, last.tree, counted=held).items():
             if path not in remaining or removed.get(path, 0) > max(lines // 2, ordinary_edit):
                 lost += max(min(lines, removed.get(path, 0)), 1)
     if (

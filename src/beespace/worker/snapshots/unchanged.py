@@ -19,6 +19,7 @@ from beespace.git.errors import GitError
 from beespace.git.runner import BACKGROUND, fields
 from beespace.worker.snapshots import exact_files
 from beespace.worker.snapshots.catalogue import Snapshot
+from beespace.worker.snapshots.exact_files import Entries
 from beespace.worker.snapshots.store import Store
 
 _STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all")
@@ -31,12 +32,12 @@ _LINK = "120000"
 _MOST_WORKSPACES = 256
 
 
-def is_as(root: Path, store: Store, last: Snapshot) -> bool:
-    """Whether a full reading of the workspace would give what `last` holds."""
+def is_as(root: Path, store: Store, last: Snapshot, unchanged: Mapping[str, Entries]) -> bool:
+    """Whether a full reading of the workspace would give what `last` holds. The `unchanged` files are not read."""
     if len(last.parents) != 1 or last.is_unsettled or last.omitted or last.exact_tree != last.tree:
         return False
     try:
-        return _is_plain(root, last.branch) and _has_same_files(root, store, last)
+        return _is_plain(root, last.branch) and _has_same_files(root, store, last, unchanged)
     except (GitError, OSError):  # The full reading meets the fault too, and reports it.
         return False
 
@@ -60,7 +61,7 @@ def _has_plain_index(root: Path, _version: tuple[int, int, int]) -> bool:
     return listed.returncode == 0 and not _UNUSUAL_ENTRY.search(b"\0" + listed.stdout)
 
 
-def _has_same_files(root: Path, store: Store, last: Snapshot) -> bool:
+def _has_same_files(root: Path, store: Store, last: Snapshot, unchanged: Mapping[str, Entries]) -> bool:
     settings = {"core.untrackedCache": "false", "core.safecrlf": "false", "lfs.storage": str(store.lfs)}
     lines = fields(BACKGROUND.output(root, *configuration.as_options(settings), *_STATUS))
     if f"{_HEAD_LINE}{last.head}" not in lines:
@@ -74,7 +75,10 @@ def _has_same_files(root: Path, store: Store, last: Snapshot) -> bool:
             modes[line[2:]] = _mode_of(root / line[2:])
         elif not line.startswith("# "):
             return False
-    on_disk = {path: _entry_of(root / path, mode, like=last.tree) for path, mode in modes.items()}
+    on_disk = {
+        path: unchanged[path].exact if path in unchanged else _entry_of(root / path, mode, like=last.tree)
+        for path, mode in modes.items()
+    }
     return _digest(on_disk) == _digest_of_uncommitted(store, last.parents[0], last.tree)
 
 
