@@ -1,13 +1,17 @@
-"""Many agents, much data and a long run: `.ci/postgres python -m benchmarks.scale [crowd|data|soak]`."""
+"""Many agents, much data and a long run: `.ci/postgres python -m benchmarks.scale [crowd|streams|data|soak]`."""
 
 import asyncio
+import bisect
 import itertools
 import random
+import re
 import resource
 import statistics
 import sys
 import time
+from collections import defaultdict
 from contextlib import closing
+from functools import partial
 
 import psutil
 import sqlalchemy as sa
@@ -15,13 +19,20 @@ import uvloop
 
 from beespace.hub.store.database import Database, note_growth
 from beespace.hub.store.schema import deliveries, messages, projects
-from benchmarks.subjects import rate, running
+from benchmarks.subjects import processor_seconds, rate, running
 from benchmarks.throughput import CLIENTS, rates
+
+_EVENT_ID = re.compile(rb"\n?id: (\d+)\n")
 
 
 async def crowd():
     await _crowd("in a chat wait", _wait_for_reply)
-    await _crowd("on the event stream", _follow_events)
+
+
+async def streams():
+    for backend in ("sqlite", "postgresql"):
+        arrivals = defaultdict(list)
+        await _crowd("on the event stream", partial(_follow_events, arrivals), backend, arrivals)
 
 
 async def _wait_for_reply(hub, token, silent):
@@ -31,40 +42,65 @@ async def _wait_for_reply(hub, token, silent):
         await hub.call(token, "chat.wait", wait_id=listening["wait_id"])
 
 
-async def _follow_events(hub, token, silent):
+async def _follow_events(arrivals, hub, token, silent):
+    """Note in `arrivals`, for each piece that comes, the number of its last event and the time."""
     async with hub.http.get(f"{hub.url}/v1/events", headers={"Authorization": f"Bearer {token}"}) as stream:
-        async for _ in stream.content.iter_any():
-            pass
+        async for piece in stream.content.iter_any():
+            if last := _EVENT_ID.match(piece, max(piece.rfind(b"\nid: "), 0)):
+                arrivals[token].append((int(last[1]), time.perf_counter()))
 
 
-async def _crowd(how, wait, agents=1000, per_second=200, seconds=20):
-    async with running("sqlite") as hub:
+async def _crowd(how, wait, backend="sqlite", arrivals=None, agents=1000, per_second=200, seconds=20):
+    async with running(backend) as hub:
         await hub.prepare(agents + 1, 0)
         process, chance, delays = psutil.Process(hub.replica.process.pid), random.Random(0), []
 
         async def send(due):
-            await hub.send(chance.randrange(agents), chance.randrange(agents))
+            """Returns the number of its event, and when it was due."""
+            sent = await hub.send(chance.randrange(agents), chance.randrange(agents))
             delays.append(time.perf_counter() - due)  # From when it was due, so that a stall hides nothing.
+            return int(sent["id"].removeprefix("m")), due
 
         waiters = []
         for token in hub.tokens[:agents]:
             waiters.append(asyncio.create_task(wait(hub, token, f"a{agents}")))
             await hub.call(token, "agent.whoami")  # They come one by one.
-        while len(process.net_connections()) < agents:
+        while len(process.net_connections()) < agents or (arrivals is not None and len(arrivals) < agents):
             await asyncio.sleep(0.1)
-        started, sends = time.perf_counter(), []
+        started, spent, sends = time.perf_counter(), processor_seconds(process), []
         for due in (started + number / per_second for number in range(per_second * seconds)):
             await asyncio.sleep(due - time.perf_counter())
             sends.append(asyncio.create_task(send(due)))
-        await asyncio.gather(*sends)
+        sent = await asyncio.gather(*sends)
+        share = (processor_seconds(process) - spent) / (time.perf_counter() - started)
         assert not any(waiter.done() for waiter in waiters)
         p50, p99 = (1000 * statistics.quantiles(delays, n=100)[at] for at in (49, 98))
-        print(f"{agents:,} agents {how}, {per_second} sends a second")
+        megabytes = process.memory_info().rss / 1e6
+        print(f"{agents:,} agents {how}, {per_second} sends a second, on {backend}")
         print(
-            f"  p50 {p50:.1f} ms, p99 {p99:.1f} ms (target 50), {process.memory_info().rss / 1e6:.0f} MB (target 250)"
+            f"  p50 {p50:.1f} ms, p99 {p99:.1f} ms (target 50), {megabytes:.0f} MB (target 250), {share:.0%} of a core"
         )
+        if arrivals is not None:
+            await _report_reach("Meanwhile", arrivals, sent[::10])
+            alone = []
+            for _ in range(20):
+                await asyncio.sleep(0.5)
+                alone.append(await send(time.perf_counter()))
+            await _report_reach("With nothing else going on", arrivals, alone)
         for waiter in waiters:
             waiter.cancel()
+
+
+async def _report_reach(when, arrivals, sent):
+    """From when each send was due until the last of the streams had its event."""
+    newest = max(seq for seq, _ in sent)
+    while any(pieces[-1][0] < newest for pieces in arrivals.values()):
+        await asyncio.sleep(0.1)
+    delays = [
+        max(pieces[bisect.bisect(pieces, (seq, 0))][1] for pieces in arrivals.values()) - due for seq, due in sent
+    ]
+    figures = f"p50 {statistics.median(delays):.2f} s, slowest {max(delays):.2f} s"
+    print(f"  {when}, an event reaches the last stream: {figures} (target 0.25)", flush=True)
 
 
 async def data():
@@ -130,6 +166,6 @@ def _multiply_mail(url, times):
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    for part in (crowd, data, soak):
+    for part in (crowd, streams, data, soak):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             uvloop.run(part())

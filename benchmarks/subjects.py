@@ -72,7 +72,7 @@ class Beespace(Subject):
         return time.perf_counter() - started
 
     async def send(self, agent, other):
-        await self.call(self.tokens[agent], "mail.send", to=[f"a{other}"], subject="Prices", body=BODY)
+        return await self.call(self.tokens[agent], "mail.send", to=[f"a{other}"], subject="Prices", body=BODY)
 
     async def inbox(self, agent):
         assert len(await self.call(self.tokens[agent], "mail.list", limit=20)) == 20
@@ -187,6 +187,11 @@ async def rate(deed, clients, seconds, most=None):
 
     await asyncio.gather(*map(client, range(clients)))
     return done / (time.perf_counter() - started)
+
+
+def processor_seconds(process):
+    times = process.cpu_times()
+    return times.user + times.system
 
 
 def _free_port():

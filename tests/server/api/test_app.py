@@ -8,9 +8,10 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from beespace import protocol
 from beespace.hub.runtime import streams
 from beespace.hub.runtime.catalogue import OPERATIONS
-from beespace.hub.store.schema import metadata
+from beespace.hub.store.schema import metadata, tokens
 from beespace.protocol.errors import Forbidden, Invalid, NotFound, Unauthorized
 from tests.support.hubs import Client, LiveHub, Project
 
@@ -137,6 +138,19 @@ def test_a_stream_ends_with_its_agent(project, alice):
     project.person("agent.retire", alias="alice")
     with pytest.raises(Unauthorized):
         next(stream)
+
+
+@pytest.mark.slow
+def test_of_streams_that_share_a_read_only_that_of_a_token_revoked_unheard_ends(hub, project, alice, bob):
+    with closing(alice.connect().events(after=0)) as revoked, closing(bob.connect().events(after=0)) as valid:
+        for stream in (revoked, valid):
+            assert [event["id"] for event in itertools.islice(stream, 2)] == [1, 2]
+        with hub.hub.database.writing() as db:
+            db.execute(tokens.update().filter_by(hash=protocol.token_hash(alice.token)).values(revoked_at=1))
+        bob("reservation.take", scopes=["file"])
+        assert next(valid)["id"] == 3
+        with pytest.raises(Unauthorized):
+            next(revoked)
 
 
 def test_streams_that_start_anywhere_each_get_every_event_once(project, alice, monkeypatch):

@@ -1,5 +1,6 @@
 """Who is calling. The hub keeps only hashes: whoever will hold a token makes it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ from beespace.hub.store.prepared import Prepared
 from beespace.hub.store.queries import Queries
 from beespace.hub.store.schema import agents, deliveries, invites, orgs, people, projects, repos, tokens
 from beespace.hub.store.transaction import Transaction
-from beespace.protocol.errors import Refused, Unauthorized
+from beespace.protocol.errors import BeespaceError, Refused, Unauthorized
 
 _HOLDER = (
     sa.select(tokens, people.c.org_id, people.c.name.label("person_name"), agents.c.project_id)
@@ -128,6 +129,25 @@ def standing(transaction: Transaction, caller: Caller, now: int) -> CallingAgent
         if caller.project_id:
             access.require_project(transaction.db, caller, caller.project_id)
     return None
+
+
+def refusals(transaction: Transaction, callers: Collection[Caller], now: int) -> dict[Caller, BeespaceError]:
+    """What `standing` would raise for each of these callers. The agents among them take one query together."""
+    hashes = [caller.token_hash for caller in callers if caller.kind is Kind.AGENT]
+    by_hash = {}
+    if hashes:
+        found = Queries(transaction.db).all(AgentWithToken, _AGENTS_WITH_TOKENS, hashes=hashes, now=now, is_agent=True)
+        by_hash = {agent.hash: agent for agent in found}
+    refused = {}
+    for caller in callers:
+        try:
+            if caller.kind is Kind.AGENT:
+                require_valid(by_hash.get(caller.token_hash), now)
+            else:
+                standing(transaction, caller, now)
+        except BeespaceError as refusal:
+            refused[caller] = refusal
+    return refused
 
 
 def require_valid(token: AgentWithToken | _Validity | None, now: int) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from beespace.hub.runtime.catalogue import OPERATIONS
 from beespace.hub.runtime.clock import SECOND, Clock, system_clock
 from beespace.hub.runtime.operation import NotYet, Operation
 from beespace.hub.runtime.rate_limit import RateLimit
-from beespace.hub.runtime.streams import ReadLimit, Recent, Streamed
+from beespace.hub.runtime.streams import Line, Reading, ReadLimit, Streamed
 from beespace.hub.store import receipts
 from beespace.hub.store.database import READERS, Database, revision_of
 from beespace.hub.store.transaction import Transaction
@@ -81,7 +81,7 @@ class Hub:
         self._closing = False
         self._rate_limit = RateLimit(tuning.requests_per_minute)
         self._read_limit = ReadLimit()
-        self._recent: WeakValueDictionary[str, Recent] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[str, Line] = WeakValueDictionary()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -171,24 +171,27 @@ class Hub:
     async def follow(self, caller: Caller, after: int | None) -> AsyncIterator[list[Streamed]]:
         """The project's events after `after`, or from now, as they happen. An empty list is a heartbeat."""
         assert caller.project_id
-        recent = self._recent.setdefault(caller.project_id, Recent())
+        line = self._line_of(caller.org_id, caller.project_id)
         with self._wakeups.subscribe(caller.project_id, caller.token_hash) as woken:
             cursor = await self.cursor(caller, after)
             yield []
             while not self._closing:
-                await self._read_limit.wait()
-                woken.clear()
-                page = recent.after(cursor)
-                if page:
-                    cursor = page[-1].seq
-                # Even with nothing more to find, this read ends the stream of a revoked token.
-                newer = await self._read(caller, partial(events.after, seq=cursor), is_brief=True)
-                page += recent.add(newer, self._wakeups.count_at(caller.project_id))
-                if page:
-                    cursor = page[-1].seq
-                    yield page
-                if len(newer) < events.PAGE and not await _woken_within(woken, HEARTBEAT_SECONDS):
+                page = await line.page_for(caller, cursor, woken)
+                if page.events:
+                    cursor = page.events[-1].seq
+                    yield page.events
+                if not (page.is_cut_short or self._closing or await _woken_within(woken, HEARTBEAT_SECONDS)):
                     yield []
+
+    def _line_of(self, org_id: str, project_id: str) -> Line:
+        async def read(seq: int, callers: Collection[Caller]) -> Reading:
+            def look(call: Call) -> Reading:
+                return Reading(events.after(call, seq), tokens.refusals(call.transaction, callers, call.now))
+
+            return await self._read(Caller(Kind.HUB, org_id, project_id), look, is_brief=True)
+
+        count_streams = partial(self._wakeups.count_at, project_id)
+        return self._lines.setdefault(project_id, Line(read, count_streams, self._read_limit))
 
     async def tidy(self) -> None:
         """Do what falls due with time alone."""
@@ -323,6 +326,8 @@ def _had_news(call: Call) -> bool:
 
 
 async def _woken_within(woken: asyncio.Event, seconds: float) -> bool:
+    if woken.is_set():
+        return True
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await woken.wait()

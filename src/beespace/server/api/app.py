@@ -91,7 +91,7 @@ async def stream_events(request: Request) -> Response:
         try:
             async for page in hub.follow(caller, start):
                 if page:
-                    yield b"".join([b"id: %d\ndata: %s\n\n" % (streamed.seq, streamed.json) for streamed in page])
+                    yield b"".join([streamed.frame for streamed in page])
                 else:
                     yield b": alive\n\n"
         except BeespaceError:
