@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic_core import from_json, to_json
 
 from beespace.hub.identity import projects
-from beespace.hub.issues import changes, claims, ids
+from beespace.hub.issues import changes, claims, epics, ids
 from beespace.hub.issues.record import DELETED, Issue, Lineage, RecordChange, with_changes
 from beespace.hub.reservations import holding
 from beespace.hub.runtime.call import Call, Kind, batches
@@ -109,7 +109,9 @@ def refusal_for_mirror(call: Call, repo_id: str) -> Refused:
 
 def save(call: Call, updates: Sequence[Update], reason: str | None = None, *, announce_new: bool = True) -> None:
     added = [
-        {"project_id": call.project_id, "id": new.id, **_columns(call, new)} for old, new in updates if old is None
+        {"project_id": call.project_id, "id": new.id, "epic_id": epics.of_new(new), **_columns(call, new)}
+        for old, new in updates
+        if old is None
     ]
     changed = [{"project": call.project_id, "issue": new.id, **_columns(call, new)} for old, new in updates if old]
     if added:
@@ -117,6 +119,7 @@ def save(call: Call, updates: Sequence[Update], reason: str | None = None, *, an
     _UPDATE.change(call.db, *changed)
     _reindex(call, dependencies, _edge_rows, updates)
     _reindex(call, labels, _label_rows, updates)
+    epics.regroup(call, updates)
     for old, new in updates:
         if old or announce_new:
             for event in changes.between(old, new):

@@ -233,9 +233,17 @@ issues = Table(
     Column("defer_until", Time),
     # The agent that closed it. This is no part of the record.
     Column("closer_id", Key),
+    # The group that the Sessions Hub shows it in, as `issues/epics.py` works that out. None if it is in none.
+    Column("epic_id", Key),
 )
 Index(
     "issues_by_rank", issues.c.project_id, issues.c.status, issues.c.priority, issues.c.created_at.desc(), issues.c.id
+)
+Index(
+    "issues_by_epic",
+    *issues.c["project_id", "status", "epic_id", "priority"],
+    issues.c.updated_at.desc(),
+    issues.c.id,
 )
 
 dependencies = Table(

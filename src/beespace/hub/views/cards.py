@@ -28,6 +28,7 @@ T = TypeVar("T")
 # Trackers spell this in many ways, as a status or as a label.
 _IN_REVIEW = ("review", "in_review", "in-review", "reviewing", "needs_review", "needs-review")
 _STARTED = (IN_PROGRESS, "hooked", *_IN_REVIEW)
+STIRRING_STATUSES = ("blocked", *_STARTED)
 _LANDINGS_IN_REVIEW: tuple[LandingState, ...] = ("awaiting_approval", "proposed")
 _LONGEST_SNIPPET = 140
 
@@ -41,6 +42,7 @@ class IssueRow(NamedTuple):
     # In lower case.
     assignee: str | None
     updated_at: int
+    epic_id: str
 
 
 class _EventRow(NamedTuple):
@@ -68,6 +70,11 @@ class Circumstances:
     needing_input: set[str]
     in_review: set[str]
     abandoned: set[str]
+
+    @property
+    def stirring_ids(self) -> set[str]:
+        """The issues that are not at rest, whatever their status, unless they are closed."""
+        return self.needing_input | self.in_review | self.abandoned
 
 
 def circumstances(call: Call) -> Circumstances:
@@ -101,12 +108,15 @@ def states(call: Call, issues: Sequence[IssueRow], known: Circumstances) -> dict
     return {issue.id: _state(issue, known, stale) for issue in issues}
 
 
+def state_at_rest(status: str) -> CardState | None:
+    """The state of an issue that is at rest. None if no issue of this status is."""
+    if status in STIRRING_STATUSES:
+        return None
+    return "completed" if status == CLOSED else "deciding"
+
+
 def build(
-    call: Call,
-    issues: Sequence[IssueRow],
-    known: Circumstances,
-    epic_of: Mapping[str, str],
-    state_of: Mapping[str, CardState],
+    call: Call, issues: Sequence[IssueRow], known: Circumstances, state_of: Mapping[str, CardState]
 ) -> dict[str, Card]:
     """The cards of these issues, by id."""
     issue_ids = [issue.id for issue in issues]
@@ -121,7 +131,7 @@ def build(
         cards[issue.id] = Card(
             id=issue.id,
             title=issue.title,
-            epic_id=epic_of[issue.id],
+            epic_id=issue.epic_id,
             status=issue.status,
             state=state_of[issue.id],
             priority=issue.priority,
