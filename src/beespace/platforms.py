@@ -92,6 +92,14 @@ def limit_processes(pid: int, most: int) -> bool:
     return True
 
 
+def memory_kills() -> int:
+    """In a container: how many of its processes the kernel has killed for want of memory, in cgroup v2 or v1."""
+    for name in ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"):
+        with suppress(OSError, KeyError):
+            return int(dict(line.split() for line in Path(name).read_text().splitlines())["oom_kill"])
+    return 0
+
+
 def lower_priority_to(niceness: int) -> None:
     """This holds for the thread on Linux and for the whole process on macOS, where calls of `nice` would add up."""
     if os.getpriority(os.PRIO_PROCESS, 0) < niceness:

@@ -44,6 +44,8 @@ class Profile(NamedTuple):
     umask: int = _USERS_UMASK
     # How many characters of git's complaint an error quotes. None for all of them.
     longest_complaint: int | None = None
+    # Only for a pod's clone that the pod itself can't write to.
+    may_enter_pods: bool = False
 
     def run(
         self,
@@ -58,15 +60,8 @@ class Profile(NamedTuple):
 
         `locks` are the descriptors of locked files. git holds them too, so they last if it outlives this process.
         """
-        _refuse_pods(directory)
-        environment = {**git_variables.current(), **self.variables, **(variables or {})}
-        command = ["git", "-C", str(directory)]
-        hook_settings = hooks.silencing(directory, environment) if self.silences_hooks else []
-        for setting in (*hook_settings, *self.settings):
-            command += ["-c", setting]
-        command += arguments
         deadline = self.seconds if seconds is None else seconds
-        with self._start(command, environment, locks) as process:
+        with self.start(directory, *arguments, variables=variables, locks=locks) as process:
             try:
                 stdout, stderr = process.communicate(stdin, deadline)
             except subprocess.TimeoutExpired:
@@ -75,7 +70,7 @@ class Profile(NamedTuple):
             except BaseException:
                 self._kill(process)
                 raise
-        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def output(
         self,
@@ -97,9 +92,18 @@ class Profile(NamedTuple):
         done = self.run(directory, *arguments)
         return None if done.returncode else output_of(done) or None
 
-    def _start(
-        self, command: list[str], environment: Mapping[str, str], locks: Sequence[int]
+    def start(
+        self, directory: Path, *arguments: str, variables: Mapping[str, str] | None = None, locks: Sequence[int] = ()
     ) -> subprocess.Popen[bytes]:
+        """For more input or output than memory should hold. The caller reads both pipes, and keeps any deadline."""
+        if not self.may_enter_pods:
+            _refuse_pods(directory)
+        environment = {**git_variables.current(), **self.variables, **(variables or {})}
+        command = ["git", "-C", str(directory)]
+        hook_settings = hooks.silencing(directory, environment) if self.silences_hooks else []
+        for setting in (*hook_settings, *self.settings):
+            command += ["-c", setting]
+        command += arguments
         try:
             return subprocess.Popen(
                 command,

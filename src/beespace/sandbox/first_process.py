@@ -9,10 +9,10 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from beespace.sandbox import command_records, running, splicing
-from beespace.sandbox.stream import Channel, Stream
+from beespace.sandbox.stream import Channel, Service, Stream
 
 _BACKLOG = 128
 
@@ -27,18 +27,24 @@ class _StandardStreams:
 
 
 def main(forwarded: Sequence[str]) -> None:
+    serve(forwarded, {})
+    os._exit(0)  # Python's own exit would wait for the standard streams, which other threads hold.
+
+
+def serve(forwarded: Sequence[str], more_services: Mapping[str, Service]) -> None:
+    """Until the stream has ended, and every command with it."""
     listeners = {name: socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG) for name in forwarded}
 
     def tell_ports(channel: Channel) -> None:
         channel.write(json.dumps([listener.getsockname()[1] for listener in listeners.values()]).encode())
 
-    stream = Stream(_StandardStreams(), {"ports": tell_ports, command_records.SERVICE: running.serve}, is_workers=False)
+    services = {"ports": tell_ports, command_records.SERVICE: running.serve, **more_services}
+    stream = Stream(_StandardStreams(), services, is_workers=False)
     stream.start()
     for name, listener in listeners.items():
         threading.Thread(target=_accept, args=(listener, stream, name), daemon=True).start()
     stream.has_ended.wait()
     running.kill_all()
-    os._exit(0)  # Python's own exit would wait for the standard streams, which other threads hold.
 
 
 def _accept(listener: socket.socket, stream: Stream, service: str) -> None:

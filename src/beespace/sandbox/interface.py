@@ -7,9 +7,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
+from beespace.client.findings import DoctorFinding
 from beespace.client.teams import Team
 from beespace.git.conversions import Conversions
+from beespace.protocol.errors import Refused
 from beespace.sandbox.dependencies import Dependencies
+
+
+class NoPod(Refused):
+    """A pod could not be started. That says nothing of the work that it was for."""
+
+    code = "no_pod"
+
+
+class NoPodYet(NoPod):
+    """The same may work later with nothing mended: the cluster was full, or out of reach."""
+
+
+class PodLost(Refused):
+    """A pod went away under its command. The clone holds what had come back by then."""
+
+    code = "pod_lost"
 
 
 class Hub(NamedTuple):
@@ -40,6 +58,10 @@ class Needs(NamedTuple):
     hub: Hub | None = None
     # More of the person's files that commands read, such as an interpreter that PATH does not lead to.
     readable: Sequence[Path] = ()
+    # If not, what commands write to the clone and the home may go with the sandbox.
+    keeps_work: bool = True
+    # Called several times a second while the sandbox waits for a machine. It may raise, to give up.
+    while_waiting: Callable[[], None] = lambda: None
 
     def with_dependencies(self, path: str) -> str:
         """PATH with the programs of the project's virtual environment first."""
@@ -153,7 +175,10 @@ class Sandbox(Protocol):
         """The processor time of its processes so far. The figure may fall when one of them ends."""
 
     def require_within_limits(self) -> None:
-        """Call this after a command. Raises `Exceeded` if a limit was passed, whatever the command's exit code."""
+        """Call this after a command, whatever its exit code.
+
+        Raises `Exceeded` if a limit was passed, `PodLost` if the pod went away, and `Refused` if work stayed behind.
+        """
 
     def close(self) -> None:
         """End every process in it. The clone and the home stay."""
@@ -191,12 +216,20 @@ class Backend(Protocol):
     # Whether commands are kept from the user's files, variables and network. If so, they may be anyone's code, and git
     # must not run in their clone except through `read_clone`.
     confines: bool
+    # Whether commands run on another machine, with an image's programs and none of the user's. Of the clone, what git
+    # ignores then lasts only as long as one sandbox.
+    is_remote: bool
+    # The interpreter that has Beespace, where commands run.
+    python: str
 
     def obstacle(self) -> str | None:
         """Why no such sandbox can start on this machine, or None if one can."""
 
     def describe_limits(self) -> list[str]:
         """Each limit and how it is enforced here, for `doctor`. Call this only if there is no obstacle."""
+
+    def examine(self) -> Iterator[DoctorFinding]:
+        """Whether it works, for `doctor`. Call this only if there is no obstacle."""
 
     def start(self, needs: Needs) -> Sandbox:
         """Call this from a thread that outlives the sandbox, and while no other sandbox runs in the clone."""

@@ -1,4 +1,4 @@
-"""Running Beespace's own modules as programs, with this process's Python."""
+"""Running Beespace's own modules as programs."""
 
 import site
 import subprocess
@@ -8,16 +8,27 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from beespace.sandbox.interface import Reader, ReaderExit
+from beespace.git import configuration
+from beespace.git import variables as git_variables
+from beespace.sandbox.interface import Reader, ReaderExit, ReaderNeeds
 
 # After `pip install --user`, Python would look for Beespace under HOME, which is another folder in a pod.
 PYTHON_VARIABLES = {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
 _COMPLAINT_BYTES = 300
 
 
-def arguments(module: str) -> list[str]:
+def arguments(module: str, python: str = sys.executable) -> list[str]:
     """With -P, nothing is imported from the current folder."""
-    return [sys.executable, "-P", "-m", module]
+    return [python, "-P", "-m", module]
+
+
+def run_reader_unconfined(
+    needs: ReaderNeeds, reader: Reader, stdout: IO[bytes], variables: Mapping[str, str]
+) -> ReaderExit:
+    """For a clone whose git settings no stranger has written. `variables` are added to those that git gets."""
+    filters = configuration.as_variables(needs.conversions.filters_from_checkout()) if needs.conversions else {}
+    environment = {**git_variables.current(), **filters, **variables}
+    return run_reader(reader, stdout, wrapper=[], directory=needs.clone, variables=environment)
 
 
 def run_reader(

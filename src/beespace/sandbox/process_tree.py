@@ -4,7 +4,7 @@ import json
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +35,22 @@ class SocketTransport:
         self._link.sendall(data)
 
 
+def ports_of(stream: Stream, services: Iterable[str]) -> dict[str, int]:
+    """Where a first process that has just started listens for each of the worker's services."""
+    with stream.open("ports") as channel:
+        return dict(zip(services, json.loads(channel.readall()), strict=True))
+
+
+def processor_seconds_of(processes: Iterable[psutil.Process]) -> float:
+    """Linux adds the time of an ended process to its parent's. On macOS only the living ones count."""
+    seconds = 0.0
+    for process in processes:
+        with suppress(psutil.Error):
+            times = process.cpu_times()
+            seconds += times.user + times.system + times.children_user + times.children_system
+    return seconds
+
+
 class ProcessTree:
     def __init__(self, wrapper: Sequence[str] = (), services: Mapping[str, Service] | None = None) -> None:
         """`wrapper` is the start of the command line. Each of the `services` gets a port on the tree's loopback."""
@@ -53,8 +69,7 @@ class ProcessTree:
                 )
             self._stream.start()
             try:
-                with self._stream.open("ports") as channel:
-                    self.ports: dict[str, int] = dict(zip(services, json.loads(channel.readall()), strict=True))
+                self.ports = ports_of(self._stream, services)
             except OSError:
                 self.close()
                 stderr.seek(0)
@@ -74,14 +89,10 @@ class ProcessTree:
         return StreamedCommand(self._stream, order, directory)
 
     def processor_seconds(self) -> float:
-        """Linux adds the time of an ended process to its parent's. On macOS only the living ones count."""
-        seconds = 0.0
-        with suppress(psutil.Error):  # The tree has ended.
-            for process in psutil.Process(self.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    times = process.cpu_times()
-                    seconds += times.user + times.system + times.children_user + times.children_system
-        return seconds
+        try:
+            return processor_seconds_of(psutil.Process(self.pid).children(recursive=True))
+        except psutil.Error:  # The tree has ended.
+            return 0.0
 
     def kill(self) -> None:
         """Kill the outermost process."""

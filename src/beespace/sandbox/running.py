@@ -91,7 +91,7 @@ def _write_files(files: dict[str, str]) -> None:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         file.unlink(missing_ok=True)
         file.touch(0o700 if text.startswith("#!") else 0o600)
-        file.write_text(text, "utf-8")
+        file.write_text(text, "utf-8", "surrogateescape")
 
 
 def _stop_when_asked(process: subprocess.Popen[bytes], channel: Channel, is_stopping: threading.Lock) -> None:

@@ -267,8 +267,14 @@ class Stream:
         if number % 2 == self._own_parity or number in self._channels:
             raise ValueError("That channel is not the other end's to open.")
         if name in self._services and self._room_for_services.acquire(blocking=False):
-            arguments = (self._services[name], self._add(number))
-            threading.Thread(target=self._serve, args=arguments, name=name, daemon=True).start()
+            channel = self._add(number)
+            try:
+                threading.Thread(
+                    target=self._serve, args=(self._services[name], channel), name=name, daemon=True
+                ).start()
+            except RuntimeError:  # Threads have run out for the moment, which need not end the other channels.
+                channel.reset()
+                self._room_for_services.release()
         else:
             self.send(Kind.CLOSE, number)
 

@@ -1,13 +1,15 @@
 """Assembling a pod: its mounts, its limits, its git filters and its gateway."""
 
+import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO
 
 import psutil
 
+from beespace.client.findings import DoctorFinding
 from beespace.protocol.errors import BeespaceError
 from beespace.sandbox import gateway, limits, own_programs
 from beespace.sandbox.bubblewrap import command_line, environment, mounts
@@ -35,6 +37,8 @@ from beespace.sandbox.process_tree import ProcessTree
 class Bubblewrap:
     name = "bubblewrap"
     confines = True
+    is_remote = False
+    python = sys.executable
 
     def obstacle(self) -> str | None:
         return command_line.obstacle()
@@ -53,6 +57,9 @@ class Bubblewrap:
             f"{allowed.amount(resource)} ({resource.value}): {_enforcement(resource, backstops)}"
             for resource in Resource
         ]
+
+    def examine(self) -> Iterator[DoctorFinding]:
+        yield DoctorFinding("pods", f"{self.name} works")
 
     def start(self, needs: Needs) -> Sandbox:
         return _Pod(needs)

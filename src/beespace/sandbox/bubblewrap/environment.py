@@ -8,6 +8,7 @@ from pathlib import Path
 from beespace.git import configuration
 from beespace.git import variables as git_variables
 from beespace.git.configuration import Settings
+from beespace.sandbox import pod_variables
 from beespace.sandbox.own_programs import PYTHON_VARIABLES
 
 _PASSED = (
@@ -24,20 +25,14 @@ _PASSED = (
 
 
 def for_commands(home: Path, shell: Mapping[str, str], proxy: str) -> dict[str, str]:
-    proxies = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost,::1"}
     return {
         "LANG": "C.UTF-8",
         "PATH": os.defpath,
         **{name: shell[name] for name in _PASSED if name in shell},
-        "HOME": str(home),
-        "USER": "agent",
-        "LOGNAME": "agent",
-        "TERM": "dumb",
         "SHELL": "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh",
         "RUSTUP_HOME": str(rustup_home(shell)),
         **PYTHON_VARIABLES,
-        **proxies,
-        **{name.upper(): value for name, value in proxies.items()},
+        **pod_variables.of_every_pod(home, proxy),
     }
 
 

@@ -6,8 +6,6 @@ in the user's checkout. The pod says only which of the filters in use it wants, 
 
 import json
 import os
-import re
-import shlex
 import shutil
 import signal
 import socket
@@ -16,11 +14,12 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from beespace import platforms
 from beespace.git import configuration, variables
-from beespace.git.conversions import COMMAND_KINDS, Conversions
+from beespace.git.conversions import Conversions
+from beespace.sandbox import filter_commands
 from beespace.sandbox.bubblewrap.command_line import Mount
 
 _INSIDE = Path("/run/git-filters")
@@ -52,12 +51,9 @@ class Filters:
         """The settings for git in the pod. Git LFS runs there itself, with the files that the clone was given."""
         if self._conversions is None:
             return {}
-        settings = self._conversions.lfs_filter | {"lfs.skipdownloaderrors": "true"}
-        for name, keys in self._conversions.own_filters.items():
-            for key, value in keys.items():
-                is_command = key in COMMAND_KINDS and value
-                settings[f"filter.{name}.{key}"] = _client_command(key, name) if is_command else value
-        return settings
+        client = [sys.executable, "-I", "-S", str(Path(__file__).with_name("filter_client.py")), f"{_INSIDE}/socket"]
+        handed_out = filter_commands.handing_out(self._conversions.own_filters, client)
+        return self._conversions.lfs_filter | {"lfs.skipdownloaderrors": "true"} | handed_out
 
     def files(self, home: Path) -> dict[str, str]:
         """The settings, as a file for a pod's home."""
@@ -82,7 +78,7 @@ class Filters:
         try:
             with client, suppress(OSError, ValueError, TypeError, LookupError):  # The client then reports a failure.
                 request, streams, _, _ = socket.recv_fds(client, 10_000, 3)
-                command = _user_command(conversions, *json.loads(request))
+                command = filter_commands.users_own(conversions.own_filters, *json.loads(request))
                 client.sendall(b"%d" % self._run(command, conversions.checkout, *streams))
         finally:
             for stream in streams:
@@ -102,22 +98,3 @@ class Filters:
             self._running.add(process)
         self._running.discard(process)
         return process.returncode
-
-
-def _client_command(kind: str, name: str) -> str:
-    """What the pod's git runs for a filter. Except for a `process`, git puts the file's path in place of %f."""
-    client = Path(__file__).with_name("filter_client.py")
-    command = shlex.join([sys.executable, "-I", "-S", str(client), f"{_INSIDE}/socket", kind, name])
-    if kind == "process":
-        return command
-    return command.replace("%", "%%") + " %f"
-
-
-def _user_command(conversions: Conversions, kind: str, name: str, path: str = "") -> str:
-    """The user's own command for a pod's request. Raises unless git could have made that request."""
-    if kind not in COMMAND_KINDS or path.startswith(("/", "-")) or {"..", ".git"} & set(PurePosixPath(path).parts):
-        raise ValueError("git asks for no such thing")
-    command = conversions.own_filters[name][kind]
-    if kind == "process":
-        return command
-    return re.sub("%[%f]", lambda match: "%" if match[0] == "%%" else shlex.quote(path), command)

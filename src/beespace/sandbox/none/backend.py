@@ -1,11 +1,11 @@
 """The back end that confines nothing."""
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from typing import IO
 
-from beespace.git import configuration
-from beespace.git import variables as git_variables
+from beespace.client.findings import DoctorFinding
 from beespace.sandbox import own_programs
 from beespace.sandbox.interface import (
     Access,
@@ -27,6 +27,8 @@ from beespace.sandbox.process_tree import ProcessTree
 class NoConfinement:
     name = "none"
     confines = False
+    is_remote = False
+    python = sys.executable
 
     def obstacle(self) -> str | None:
         return None
@@ -34,14 +36,14 @@ class NoConfinement:
     def describe_limits(self) -> list[str]:
         return []
 
+    def examine(self) -> Iterator[DoctorFinding]:
+        return iter(())
+
     def start(self, needs: Needs) -> Sandbox:
         return _PlainProcesses(needs)
 
     def read_clone(self, needs: ReaderNeeds, reader: Reader, stdout: IO[bytes]) -> ReaderExit:
-        variables = git_variables.current()
-        if needs.conversions:
-            variables |= configuration.as_variables(needs.conversions.filters_from_checkout())
-        return own_programs.run_reader(reader, stdout, wrapper=[], directory=needs.clone, variables=variables)
+        return own_programs.run_reader_unconfined(needs, reader, stdout, {})
 
 
 class _PlainProcesses:

@@ -1,0 +1,164 @@
+"""The worker's copy of a remote pod's clone.
+
+A pod's objects are checked, and its state is stored, before any file changes. So the stored state is always whole,
+the next pod starts from it, and a copy that a crash left half written is finished before it is read.
+
+All objects are kept in the clone's own git folder, and the repositories inside it borrow them from there.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from beespace import home
+from beespace.git.errors import GitError
+from beespace.sandbox.limits import Limits
+from beespace.sandbox.remote import piping, placing, repository, vetting
+from beespace.sandbox.remote.capturing import Capturer
+from beespace.sandbox.remote.piping import Sink
+from beespace.sandbox.remote.repository import Git
+from beespace.sandbox.remote.state import Repository, State
+
+# Given a repository's path, the objects that are wanted and those that are known, it writes their pack to the sink.
+Fetch = Callable[[bytes, list[str], list[str], Sink], None]
+
+
+class LocalCopy:
+    def __init__(self, clone: Path, history: Path) -> None:
+        """`history` is the repository whose objects the clone shares."""
+        self.clone = clone
+        self.history = history
+        self.git = Git(clone, clone / ".git")
+        self._state_file = repository.own_folder(self.git) / "state"
+        # This file is there while the working files may be behind the stored state.
+        self._behind_file = self._state_file.with_name("behind")
+
+    def state(self) -> State:
+        """What a new pod starts from. At first that is the clone as it was made, with its ignored `copy` files."""
+        with self._locked():
+            if not self._state_file.exists():
+                state = Capturer(self.clone, takes_ignored=True).capture()
+                for inner in state.repositories[1:]:
+                    self._take_over_objects(self.git_of(inner))
+                for described in state.repositories:
+                    vetting.require_distinct_names(self.git, described)
+                self._store(state)
+            return self._stored()
+
+    def git_of(self, described: Repository) -> Git:
+        """The repository's own git folder or, until it has one, the clone's."""
+        root = self._root_of(described)
+        return Git(root, root / ".git") if root.resolve() == root and (root / ".git").is_dir() else self.git
+
+    def take(self, state: State, fetch: Fetch, limits: Limits) -> None:
+        """Store a pod's state, and bring the files up to it."""
+        with self._locked():
+            stored = self._stored()
+            is_behind = self._behind_file.exists()
+            if state != stored:
+                self._receive(state, stored, fetch, limits)
+                vetting.require_sound(self.git, state, stored, limits)
+                self._behind_file.touch()
+                self._store(state)
+            if state != stored or is_behind:
+                self._place(state, None if is_behind else stored)
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """While this is held, the files are those of the stored state, and no process changes them."""
+        with self._locked():
+            if self._behind_file.exists():
+                self._place(self._stored(), None)
+            yield
+
+    def _receive(self, state: State, stored: State, fetch: Fetch, limits: Limits) -> None:
+        known = set[str]().union(*(described.objects() for described in stored.repositories))
+        commits = {commit for described in stored.repositories for commit in described.commits()}
+        for described in state.repositories:
+            if not (wanted := described.objects() - known):
+                continue
+            if not commits.issuperset(described.commits()):  # The pod may have fetched them from the history.
+                known |= set(repository.bare(self.history).refs("refs/heads").values())
+            self._unpack(partial(fetch, described.path, list(wanted), list(known)), limits)
+
+    def _unpack(self, write_pack: Callable[[Sink], None], limits: Limits) -> None:
+        size = 0
+
+        def write_within_limits(spool: Sink) -> None:
+            def count(piece: bytes) -> None:
+                nonlocal size
+                size += len(piece)
+                spool(piece)
+                vetting.require_room(size, self.clone, limits)
+
+            write_pack(count)
+
+        with piping.spooled(write_within_limits) as pack:
+            syncing = ["-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch"]
+            piping.run_git(self.git, *syncing, "unpack-objects", "-q", "--strict", source=pack)
+
+    def _place(self, state: State, present: State | None) -> None:
+        known = present.by_path() if present else {}
+        roots = {self._root_of(described) for described in state.repositories}
+        for described in state.repositories:
+            root = self._root_of(described)
+            if root.resolve() != root:
+                raise GitError(f"{root} lies beyond a link.")
+            git = Git(root, root / ".git")
+            if described.path and described.path not in known:
+                repository.create(git.git_dir, described.object_format)
+                repository.borrow_objects(git, self.git.git_dir)
+            if present is None:
+                _remove_locks(git)
+            if known.keys() != state.by_path().keys():
+                _remove_inner_repositories(git, but=roots)
+            placing.place(git, described, known.get(described.path))
+        self._behind_file.unlink()
+
+    def _take_over_objects(self, inner: Git) -> None:
+        repository.borrow_objects(inner, self.git.git_dir)
+        objects = inner.git_dir / "objects"
+        for file in sorted([*objects.glob("[0-9a-f][0-9a-f]/*"), *objects.glob("pack/*")]):
+            target = self.git.git_dir / "objects" / file.relative_to(objects)
+            target.parent.mkdir(exist_ok=True)
+            if not target.exists():
+                target.hardlink_to(file)
+
+    def _root_of(self, described: Repository) -> Path:
+        return self.clone / os.fsdecode(described.path)
+
+    def _stored(self) -> State:
+        return msgspec.msgpack.decode(self._state_file.read_bytes(), type=State)
+
+    def _store(self, state: State) -> None:
+        home.replace(self._state_file, msgspec.msgpack.encode(state))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        descriptor = os.open(self.git.git_dir, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _remove_locks(git: Git) -> None:
+    """Those of a git that was killed with the worker."""
+    for pattern in ("*.lock", "refs/**/*.lock", "beespace/.git/*.lock"):
+        for lock in git.git_dir.glob(pattern):
+            lock.unlink()
+
+
+def _remove_inner_repositories(git: Git, *, but: set[Path]) -> None:
+    """git would leave one that is gone in the pod. Its folder stays, as a submodule that is not set up has one."""
+    for root in (git.root / path for path in repository.for_files(git).gitlinks()):
+        if root not in but and root.resolve() == root and (root / ".git").exists():
+            shutil.rmtree(root)
+            root.mkdir()
