@@ -23,6 +23,8 @@ Outcome = Literal[
     Denial,
     # The turn was begun by a background process that has since ended.
     "restart",
+    # Its pod went away, through no fault of the task's. The next turn gets a new one.
+    "pod_lost",
     # The worker ended the turn, as the hub asked or because it is shutting down.
     "stopped",
 ]

@@ -211,10 +211,26 @@ def test_with_no_person_every_task_comes_to_rest(outcome):
         while task.state == "queued":
             task = states.start(task).status
             turns[task.stage, task.wakes, task.cli] += 1
-            assert max(turns.values()) == 1
+            assert max(turns.values()) <= (states.MOST_LOST_PODS if outcome == "pod_lost" else 1)
             task = states.end_turn(task, TurnEnd(outcome), PastLandings()).status
             task = states.wake(task, task.woken_seq + 1).status
         assert task.wakes <= states.MOST_WAKES
+
+
+def test_a_lost_pod_costs_no_repair_and_only_losses_in_a_row_pause_a_task():
+    task = states.create(
+        Plan("abcdef", ({"agent": "claude", "model": None, "role": "developer"},), False, (), True)
+    ).status
+    task = replace(task, opening="repair", repair="check", repairs=1)
+
+    def after(task, outcome):
+        return states.end_turn(states.start(task).status, TurnEnd(outcome), PastLandings()).status
+
+    for _ in range(states.MOST_LOST_PODS - 1):
+        task = after(task, "pod_lost")
+    assert (task.state, task.opening, task.repairs, task.failed_repairs) == ("queued", "repair", 1, 0)
+    assert after(task, "pod_lost").state == "paused"
+    assert after(task, "error").lost_pods == 0
 
 
 def test_a_resumed_task_keeps_its_model_only_with_its_cli():

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import psycopg
     from psycopg.rows import TupleRow
 
-REVISION = "0018"
+REVISION = "0019"
 READERS = 4
 # A server that vanishes without a word is noticed in under a minute.
 POSTGRES_OPTIONS: dict[str, str | int] = {

@@ -789,6 +789,8 @@ tasks = Table(
     # The backlog run that made it, and how often that has tried it again since a person last did.
     Column("run_id", Key),
     _required("retries", Integer),
+    # How many turns in a row have ended because their pod went away.
+    _required("lost_pods", Integer),
     # The task of a machine that vanished, whose last shared snapshot this one starts from.
     Column("continues", Key),
     # The turn after which its work had landed and its machine deleted its clone.

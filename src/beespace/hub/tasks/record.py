@@ -70,6 +70,7 @@ class TaskRow:
     no_change_reason: str | None
     run_id: str | None
     retries: int
+    lost_pods: int
     continues: str | None
     issue_title: str | None
     pull_request: str | None
@@ -221,6 +222,7 @@ def status_of(row: TaskRow) -> Status:
         woken_seq=row.woken_seq,
         verdict=row.verdict,
         retries=row.retries,
+        lost_pods=row.lost_pods,
         repair=row.repair,
         fault_seq=row.fault_seq,
         repairs=row.repairs,
@@ -245,6 +247,7 @@ def columns_of(status: Status) -> dict[str, object]:
         "woken_seq": status.woken_seq,
         "verdict": status.verdict,
         "retries": status.retries,
+        "lost_pods": status.lost_pods,
         "repair": status.repair,
         "fault_seq": status.fault_seq,
         "repairs": status.repairs,

@@ -59,7 +59,7 @@ def _sum_of(name: str, condition: sa.ColumnElement[bool], amount: sa.ColumnEleme
     return sa.cast(total, sa.BigInteger).label(name)
 
 
-_UNCOUNTED: tuple[Outcome, ...] = ("rate_limit", "no_credit", "bad_key", "no_key", "not_ready")
+_UNCOUNTED: tuple[Outcome, ...] = ("rate_limit", "no_credit", "bad_key", "no_key", "not_ready", "pod_lost")
 _IS_METERED = task_turns.c.cli.is_distinct_from(COMMAND)
 _AMOUNTS = task_turns.c["input_tokens", "cached_input_tokens", "output_tokens", "microdollars"]
 _SUMS = sa.select(

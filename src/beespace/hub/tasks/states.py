@@ -14,6 +14,7 @@
     any in a repair           call_off_repair                               paused or cancelled, once it has stopped
     running                   end_turn, with `wanted` set                   what is wanted
                               end_turn: a stage passed, or a fallback       queued
+                              end_turn: its pod was lost                    queued, or at last paused
                               end_turn: the last stage passed               done
                               end_turn: it lacks something, or a restart    paused
                               end_turn: a denial, with no fallback left     paused
@@ -74,6 +75,8 @@ RELEASING: tuple[TaskState, ...] = ("done", "cancelled")
 MOST_WAKES = 10
 # A repair that a moving base undoes has not failed, but it has cost a turn. This many are allowed beside the others.
 MOST_UNDONE_REPAIRS = 8
+# A task that ends its own pod would otherwise go on for ever, as such a turn counts against no cap.
+MOST_LOST_PODS = 5
 
 
 # What a person does.
@@ -184,8 +187,7 @@ def retry(task: Status) -> Step:
 def go_on(task: Status, cli: Program, denial: Denial | None) -> Step:
     """Start a turn with `cli`. `denial` is why the task's last CLI is held back, if it is."""
     if task.state == "paused":
-        has_begun = task.turn > 0 and task.opening in ("start", "stage")
-        task = replace(task, state="queued", limited=(), opening="resume" if has_begun else task.opening)
+        task = replace(task, state="queued", limited=(), opening=_opening_to_go_on(task))
     if cli == task.cli:
         return start(task)
     stage = task.plan.stages[task.stage]
@@ -254,6 +256,8 @@ def _at_repairing_stage(task: Status) -> Status:
 
 
 def end_turn(task: Status, end: TurnEnd, past: PastLandings) -> Step:
+    if end.outcome != "pod_lost":
+        task = replace(task, lost_pods=0)
     if end.outcome == "done" and not end.lacked_hooks:
         return _pass_stage(task, end, past)
     if task.wanted:
@@ -289,6 +293,8 @@ def _fall_short(task: Status, end: TurnEnd) -> Step:
         case "no_key":  # The opening stays, so that a question is still answered once the key comes.
             advice = f"To go on, run in a shell that has what it lacks: beespace task resume {task.plan.id}"
             return _enter(task, "paused", f"{end.reason} {advice}", "key")
+        case "pod_lost":
+            return _after_lost_pod(task, end.reason)
         case "restart" | "stopped":
             reason = f"The background process ended while it ran. {_how_to_resume(task, task.cli)}"
             return _enter(task, "paused", reason, "restart")
@@ -296,6 +302,14 @@ def _fall_short(task: Status, end: TurnEnd) -> Step:
             return _fall_back(task, end.outcome, end.reason)
         case _:
             assert_never(end.outcome)
+
+
+def _after_lost_pod(task: Status, complaint: str) -> Step:
+    lost_pods = task.lost_pods + 1
+    if lost_pods < MOST_LOST_PODS:
+        return _enter(replace(task, opening=_opening_to_go_on(task), lost_pods=lost_pods), "queued")
+    reason = f"{complaint} It has lost {lost_pods} pods in a row. {_how_to_resume(task, task.cli)}"
+    return _enter(replace(task, lost_pods=0), "done" if task.opening == "question" else "paused", reason, "error")
 
 
 def _fall_back(task: Status, denial: Denial, complaint: str) -> Step:
@@ -372,6 +386,12 @@ def _complete(task: Status, end: TurnEnd, past: PastLandings) -> Step:
 def _why_held_back(task: Status, work: Work) -> str:
     concerns = " ".join(work.concerns) or "Its work was not saved."
     return f"It was held back. {concerns} To land the branch as it is: beespace land {task.plan.id}"
+
+
+def _opening_to_go_on(task: Status) -> Opening:
+    """After a turn that was cut short. A question is still to be answered, and a repair still to be made."""
+    has_begun = task.turn > 0 and task.opening in ("start", "stage")
+    return "resume" if has_begun else task.opening
 
 
 def _how_to_resume(task: Status, cli: Program) -> str:

@@ -55,6 +55,8 @@ class Status:
     verdict: Verdict | None = None
     # How often its backlog run has tried it again since a person last resumed it.
     retries: int = 0
+    # How many turns in a row have ended because their pod went away.
+    lost_pods: int = 0
     # The kind of repair that it is in. Only the end of its last stage ends that, so it outlasts any other stop.
     repair: RepairKind | None = None
     # The number of the last landing whose fault it has taken up.
