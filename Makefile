@@ -36,6 +36,7 @@ bench: .venv/installed-dev
 	.ci/install-toolchains
 	$(BIN)/python -m benchmarks.checks
 	$(BIN)/python -m benchmarks.backlog
+	.ci/cluster $(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.dashboard
 	.ci/install-browser
 	$(BIN)/python -m benchmarks.review

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import ROOT  # noqa: E402
+from tests.support.cluster import Namespace  # noqa: E402
 from tests.support.forges.fixtures import gitea, gitea_server, github, github_server, hosted  # noqa: E402, F401
 from tests.support.hubs import BACKENDS, LiveHub, Project, empty_sqlite_file, new_database  # noqa: E402
 from tests.support.launcher import Launcher  # noqa: E402
@@ -50,7 +51,7 @@ def pytest_collection():
 def pytest_collection_modifyitems(items):
     """A test with a background process of its own takes seconds. The order is one that leaves no core idle."""
     for item in items:
-        if {"own_machine", "machine_on_each_database"} & set(item.fixturenames):
+        if {"own_machine", "machine_on_each_database"} & set(item.fixturenames) or item.get_closest_marker("cluster"):
             item.add_marker(pytest.mark.slow)
     # Later, a test that runs alone would wait for others to end, and a group would go on when all else is done.
     items.sort(key=lambda item: (not item.get_closest_marker("alone"), not item.get_closest_marker("xdist_group")))
@@ -170,3 +171,10 @@ def own_machine(tmp_path):
 def machine_on_each_database(database, tmp_path):
     with Machine(tmp_path / "machine", database) as own:
         yield own
+
+
+@pytest.fixture
+def namespace():
+    """In the cluster. Mark the test `cluster`."""
+    with closing(Namespace()) as made:
+        yield made

@@ -63,6 +63,7 @@ def test_the_first_backlog_run_names_all_that_has_no_sandbox_and_the_one_step_af
             "    setup = echo yes >ready",
             f"    check = {CHECK}",
             "    checkers.go = go vet",
+            "A Kubernetes cluster can give this machine real pods instead: see docs/kubernetes.md.",
             "To accept that from now on, run this again with: --no-pod --remember --approve-commands",
         ],
     )

@@ -29,15 +29,25 @@ class Settings(NamedTuple):
     remote_tasks: bool = False
     check_after: int = 30
     pods: bool = True
-    pod_backend: str = "bubblewrap"
+    pod_backend: str = "auto"
     pod_hosts: tuple[str, ...] = ()
     pod_registries: bool = True
     pod_paths: tuple[str, ...] = ()
     pod_logins: tuple[str, ...] = ()
-    # 0 stands for half of the machine's memory.
+    # 0 stands for half of the machine's memory, or for 4,000 in a cluster.
     pod_memory_megabytes: int = 0
     pod_processes: int = 4096
     pod_disk_megabytes: int = 30_000
+    kubernetes_context: str = ""
+    kubernetes_namespace: str = ""
+    kubernetes_image: str = ""
+    kubernetes_config: str = "~/.kube/config"
+    kubernetes_cpus: int = 2
+    kubernetes_request_percent: int = 50
+    kubernetes_runtime_class: str = ""
+    kubernetes_history_claim: str = ""
+    kubernetes_start_seconds: int = 1800
+    kubernetes_open_network: bool = False
     task_shell: str = ""
     skip_worktrees: tuple[str, ...] = ()
     share_worktrees: bool = False
@@ -75,7 +85,7 @@ def load() -> Settings:
         if type(value) is not kinds[name] or (isinstance(value, int) and value < 0):
             kind = f"a table, under the heading [{name}]" if name in ("prices", "forges") else _KINDS[kinds[name]]
             raise Invalid(f"In {file}, {name} must be {kind}.")
-    for name in ("pod_processes", "pod_disk_megabytes"):
+    for name in ("pod_processes", "pod_disk_megabytes", "kubernetes_cpus", "kubernetes_start_seconds"):
         if values.get(name) == 0:
             raise Invalid(f"In {file}, {name} must be above 0. Take it out to get the default.")
     for table in ("key_commands", "prices", "forges"):

@@ -12,6 +12,7 @@ from beespace.sandbox.interface import Backend
 # Each is a folder beside this file, whose `backend.py` has a `BACKEND`. `pod_backend` in config.toml names one.
 POD_NAMES = [
     "bubblewrap",
+    "kubernetes",
 ]
 
 
@@ -38,13 +39,23 @@ def load(name: str) -> Backend:
 
 def for_pods() -> Backend:
     """The back end that makes new pods."""
-    name = settings.load().pod_backend
+    config = settings.load()
+    name = config.pod_backend
+    if name == "auto":
+        names_a_cluster = config.kubernetes_context or config.kubernetes_namespace or config.kubernetes_image
+        name = "kubernetes" if names_a_cluster else "bubblewrap"
     if name not in POD_NAMES:
         raise Invalid(
-            f"In {home.path('config.toml')}, pod_backend must be one of: {', '.join(POD_NAMES)}. "
+            f"In {home.path('config.toml')}, pod_backend must be one of: auto, {', '.join(POD_NAMES)}. "
             "To have no pods, set pods = false."
         )
     return load(name)
+
+
+def for_local_pods() -> Backend:
+    """The back end for commands that need this machine's own programs."""
+    backend = for_pods()
+    return load("bubblewrap") if backend.is_remote else backend
 
 
 def choose(*, pod: bool) -> Backend:

@@ -1,6 +1,7 @@
 """The part of a vendor that runs it with nobody at its terminal, and makes sense of what it prints."""
 
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -40,6 +41,8 @@ class Launch(NamedTuple):
     provider: Provider | None = None
     # The shell line that starts an ACP agent, from the task's record on this machine.
     acp_command: str | None = None
+    # The interpreter that has Beespace, where the turn runs.
+    python: str = sys.executable
 
 
 @dataclass

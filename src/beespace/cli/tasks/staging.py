@@ -106,7 +106,7 @@ def settle_pods(
     config = settings.load()
     # Someone who has named a back end wants pods, and is better told how to mend it.
     has_chosen = pod is not None or not config.pods or config.pod_backend != settings.Settings().pod_backend
-    if not has_chosen and (obstacle := backends.for_pods().obstacle()):
+    if not has_chosen and not backends.for_pods().is_remote and (obstacle := backends.for_pods().obstacle()):
         without_pods.ask(invocation, obstacle, stage(requested, fallback, pod=False).programs)
 
 

@@ -22,6 +22,7 @@ def ask(invocation: Invocation, obstacle: str, programs: Iterable[Program]) -> N
     if commands:
         lines.append("  Nothing sandboxes these commands, which run whatever code the agents write:")
         lines += [f"    {name} = {command}" for name, command in commands.items()]
+    lines.append("A Kubernetes cluster can give this machine real pods instead: see docs/kubernetes.md.")
     if not invocation.is_interactive:
         options = "--no-pod --remember --approve-commands" if commands else "--no-pod --remember"
         lines.append(f"To accept that from now on, run this again with: {options}")

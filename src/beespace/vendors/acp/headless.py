@@ -34,7 +34,8 @@ class AcpHeadless(Headless):
             model_names=[] if MODEL_VARIABLE in launch.acp_command else _model_names(launch),
             session=launch.session,
         )
-        arguments = [*own_programs.arguments("beespace.vendors.acp.driver"), json.dumps(instructions._asdict())]
+        driver = own_programs.arguments("beespace.vendors.acp.driver", launch.python)
+        arguments = [*driver, json.dumps(instructions._asdict())]
         return Order(arguments, {MODEL_VARIABLE: launch.model or "", **self.gateway_variables(launch)})
 
     def addresses_in(self, clone: Path) -> Iterator[Address]:

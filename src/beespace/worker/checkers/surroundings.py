@@ -46,11 +46,12 @@ class Surroundings:
 
     @cached_property
     def pod_obstacle(self) -> str | None:
-        return running.pod_obstacle()
+        """Checkers run this machine's programs on each save, so they never go to a cluster."""
+        return running.pod_obstacle(backends.for_local_pods)
 
     @property
     def backend(self) -> Backend:
-        return backends.choose(pod=not self.pod_obstacle)
+        return backends.choose(pod=False) if self.pod_obstacle else backends.for_local_pods()
 
     def refusal(self, command: str) -> str | None:
         """Why a command that can run the project's code may not be run here, or None if it may."""

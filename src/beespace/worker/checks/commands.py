@@ -3,11 +3,11 @@
 import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from beespace.sandbox.interface import Access, Backend, Line, Misses, Needs, Order
+from beespace.sandbox.interface import Access, Backend, Line, Misses, Needs, Order, Sandbox
 from beespace.sandbox.limits import Exceeded
 from beespace.worker.secrets import blanking
 from beespace.worker.tasks.awake_clock import AwakeClock
@@ -64,21 +64,36 @@ class Exit(NamedTuple):
 
 def run(backend: Backend, launch: Launch, job: Job, is_wanted: Callable[[], bool]) -> Exit:
     """No process of the job's is left when this returns. Raises `Exceeded` if its pod passed a limit."""
+    with started(backend, launch.needs, job, is_wanted) as sandbox:
+        return run_in(sandbox, launch, job, is_wanted)
+
+
+def started(backend: Backend, needs: Needs, job: Job, is_wanted: Callable[[], bool]) -> AbstractContextManager[Sandbox]:
+    def log(text: str) -> None:
+        job.on_line(Line(is_stdout=False, text=text))
+
+    def give_up_if_unwanted() -> None:
+        if not is_wanted():
+            raise Abandoned
+
+    return closing(backend.start(needs._replace(log=log, while_waiting=give_up_if_unwanted)))
+
+
+def run_in(sandbox: Sandbox, launch: Launch, job: Job, is_wanted: Callable[[], bool]) -> Exit:
+    """A job that runs out of time goes on until the sandbox is closed."""
     clock = AwakeClock()
-    needs = launch.needs._replace(log=lambda text: job.on_line(Line(is_stdout=False, text=text)))
-    with closing(backend.start(needs)) as sandbox:
-        sandbox.allow(Access(hosts=launch.hosts))
-        variables = {**launch.variables(sandbox.variables(needs.shell)), "CI": "1", **job.variables}
-        command = sandbox.run(Order(["/bin/sh", "-c", job.command], variables, launch.files, niceness=_NICENESS))
-        for line in command.lines():
-            if line:
-                job.on_line(line)
-            elif clock.seconds() > job.seconds:
-                break
-            elif not is_wanted():
-                raise Abandoned
-        try:
-            sandbox.require_within_limits()
-        except Exceeded as error:
-            raise Exceeded(f"The check was stopped, which says nothing of the code. {error}") from None
-        return Exit(command.code, sandbox.misses())
+    sandbox.allow(Access(hosts=launch.hosts))
+    variables = {**launch.variables(sandbox.variables(launch.needs.shell)), "CI": "1", **job.variables}
+    command = sandbox.run(Order(["/bin/sh", "-c", job.command], variables, launch.files, niceness=_NICENESS))
+    for line in command.lines():
+        if line:
+            job.on_line(line)
+        elif clock.seconds() > job.seconds:
+            break
+        elif not is_wanted():
+            raise Abandoned
+    try:
+        sandbox.require_within_limits()
+    except Exceeded as error:
+        raise Exceeded(f"The check was stopped, which says nothing of the code. {error}") from None
+    return Exit(command.code, sandbox.misses())

@@ -39,9 +39,9 @@ class Verdict(NamedTuple):
     flaky_output: str | None = None
 
 
-def pod_obstacle() -> str | None:
+def pod_obstacle(choose: Callable[[], Backend] = backends.for_pods) -> str | None:
     """Why checks get no pod here, or None if they get one."""
-    return backends.for_pods().obstacle() if settings.load().pods else "config.toml sets pods = false"
+    return choose().obstacle() if settings.load().pods else "config.toml sets pods = false"
 
 
 def backend_for(repo_id: str, check: str) -> Backend:
@@ -68,6 +68,7 @@ class CheckRunner:
     ) -> None:
         """`base` is the commit that `project` was read from. Refuses if the check may not be run here."""
         backend = backend_for(source.repo_id, project.check)
+        self._image = settings.load().kubernetes_image if backend.is_remote else ""
         self._source = source
         self._project = project
         self._is_wanted = is_wanted
@@ -107,7 +108,7 @@ class CheckRunner:
         copied = sorted(file.lstat().st_mtime_ns for file in self._scratch.copy_files)
         tools = (self._scratch.shell.get("PATH"), self._scratch.dependencies.fingerprint())
         tag_lines = "".join(f"\n{tag.object_id} {tag.ref}" for tag in self._scratch.cloner.tags)
-        return f"{project.check} {project.check_minutes} {copied} {tools}{tag_lines}{project.setup}"
+        return f"{project.check} {project.check_minutes} {copied} {tools}{self._image}{tag_lines}{project.setup}"
 
     def _run_once(self, commit: str, tree: str) -> Verdict:
         tail = commands.Tail()

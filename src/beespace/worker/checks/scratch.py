@@ -17,12 +17,21 @@ from beespace.git.errors import GitError, Unreachable
 from beespace.sandbox import dependencies
 from beespace.sandbox.interface import Backend, Needs
 from beespace.sandbox.limits import Exceeded
-from beespace.worker.checks import build_cache, commands, installed_packages, mirror, scratch_clone, setup_trouble
+from beespace.worker.checks import (
+    build_cache,
+    commands,
+    installed_packages,
+    mirror,
+    remote_runs,
+    scratch_clone,
+    setup_trouble,
+)
 from beespace.worker.checks.build_cache import BuildCache, Contents
 from beespace.worker.checks.commands import Abandoned, Job, Launch
 from beespace.worker.checks.installing import Installer
 from beespace.worker.checks.launches import Launches
 from beespace.worker.checks.packages import Packages
+from beespace.worker.checks.remote_runs import RemoteRun
 from beespace.worker.checks.scratch_clone import Cloner
 from beespace.worker.checks.setup_trouble import SetupTrouble
 from beespace.worker.checks.toolchains.user import User
@@ -46,6 +55,13 @@ class Ended(NamedTuple):
     # If `setup` did not finish, so that the job had the user's installed packages, and the base is not known to pass
     # with those. A failure may then be for want of a package.
     setup_trouble: SetupTrouble | None = None
+
+
+class _NewClone(NamedTuple):
+    needs: Needs
+    empty_submodules: list[str]
+    # By path, the text of the `copy` files that were kept out of it.
+    copies: dict[str, str]
 
 
 class Scratch:
@@ -102,6 +118,9 @@ class Scratch:
         commit = commit or self._store.commit(tree, [self._base])
         git_settings = conversions.read(self.workspaces[0], [self._base])
         packages = self._packages_of(tree)
+        if self._backend.is_remote:
+            with turn(home.path("locks", f"scratch-{self._purpose}"), self._is_wanted):
+                return self._run_remotely(commit, packages, job, git_settings)
         if not packages.toolchains:
             with turn(home.path("locks", f"scratch-{self._purpose}"), self._is_wanted):
                 return self._run_without_cache(commit, job, git_settings)
@@ -150,20 +169,38 @@ class Scratch:
         history = self._store.history().path.resolve()
         return Needs(place / "work", place / "home", history, self.shell, self.workspaces, print, git_settings)
 
-    def _run_without_cache(self, commit: str, job: Job, git_settings: Conversions) -> Ended:
+    @contextmanager
+    def _new_clone(self, commit: str, git_settings: Conversions, *, with_copies: bool) -> Iterator[_NewClone]:
+        """A clone with no cache, which is deleted afterwards."""
         place = self._place(self._purpose)
         draft = home.path("checks", f"{self._purpose}.draft").resolve()
         try:
             mirror.remove(place)
             empty_submodules = self.cloner.make(commit, draft, git_settings)
             scratch_clone.copy_untracked(draft / "work", self.workspaces[0], self._copy)
+            held.add_private_files(draft / "work")
+            copies = {} if with_copies else remote_runs.take_out_copies(draft / "work")
             place.parent.mkdir(0o700, exist_ok=True)
             draft.rename(place)
-            needs = self._needs(place, git_settings)._replace(dependencies=self.dependencies)
-            launch = Launch(needs, settings.load().pod_hosts, partial(installed_packages.with_python_path, needs=needs))
-            return self._run_job(launch, job, empty_submodules)
+            yield _NewClone(self._needs(place, git_settings), empty_submodules, copies)
         finally:
             mirror.remove(place)
+
+    def _run_without_cache(self, commit: str, job: Job, git_settings: Conversions) -> Ended:
+        with self._new_clone(commit, git_settings, with_copies=True) as new:
+            needs = new.needs._replace(dependencies=self.dependencies)
+            launch = Launch(needs, settings.load().pod_hosts, partial(installed_packages.with_python_path, needs=needs))
+            return self._run_job(launch, job, new.empty_submodules)
+
+    def _run_remotely(self, commit: str, packages: Packages, job: Job, git_settings: Conversions) -> Ended:
+        with self._new_clone(commit, git_settings, with_copies=False) as new:
+            nothing_installed = self.dependencies._replace(folders=[])
+            launches = Launches(new.needs, packages, nothing_installed, is_confined=True)
+            run = RemoteRun(
+                self._backend, self._project, launches, new.copies, self._user.certificates, self._is_wanted
+            )
+            code, seconds = run.run(job._replace(variables={**self._variables, **job.variables}))
+            return Ended(code, seconds, new.needs.clone, new.empty_submodules)
 
     def _settle(self, cache: BuildCache) -> None:
         cache.settle(self._base_packages.tree, self._base_packages.listing)
@@ -221,6 +258,7 @@ class Scratch:
             scratch_clone.copy_untracked(needs.clone, self.workspaces[0], self._copy)
             if self.copy_files:
                 contents = contents._replace(had_copies=True)
+            held.add_private_files(needs.clone)
             launch = launches.of_job(is_installed=contents.is_installed, registry_hosts=contents.registries)
             ended = self._run_job(launch, job, empty_submodules)
         if trouble and ended.code == 0:
@@ -254,7 +292,6 @@ class Scratch:
                 build_cache.remove_inside(clone, name)
 
     def _run_job(self, launch: Launch, job: Job, empty_submodules: Sequence[str]) -> Ended:
-        held.add_private_files(launch.needs.clone)
         job = job._replace(variables={**self._variables, **job.variables})
         started = time.monotonic()
         code = commands.run(self._backend, launch, job, self._is_wanted).code

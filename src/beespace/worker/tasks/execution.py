@@ -28,6 +28,8 @@ from beespace.worker.tasks.transcript_counts import TranscriptCounts
 # After being asked to stop, a command has this long. Then its sandbox is taken down.
 STOPPING_SECONDS = 15
 _LONGEST_PROMPT_VARIABLE = 30_000
+# The exit code for a program that can't be started.
+_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,10 @@ class Execution:
         # The CLI takes the gateway's refusal for the vendor's, and may call it a bad key.
         if output.traffic and output.traffic.has_refused and (stop := self._reason_to_end()):
             raise CutShort(stop)
+        if self.spec.backend.is_remote and output.exit_code == _NOT_FOUND and not turn.session:
+            image = settings.load().kubernetes_image
+            advice = f"Add it to the image, then: beespace task resume {self.task['id']}"
+            return Ending("not_ready", f"The image {image} can't start {cli.name}. {advice}")
         why = turn.error or "\n".join(output.complaints).strip() or "it gave no reason"
         denial = turn.denial or cli.denials_by_exit_code.get(output.exit_code or 0)
         if not denial and output.traffic and output.traffic.is_rate_limited:  # The CLI's words may not show it.

@@ -13,17 +13,19 @@ class KeptSandbox:
         self._sandbox: TaskSandbox | None = None
         self._log: Callable[[str], None] = lambda line: None
 
-    @property
-    def is_open(self) -> bool:
-        return self._sandbox is not None
+    def open(
+        self, agent: Agent, spec: TaskSpec, log: Callable[[str], None], while_waiting: Callable[[], None]
+    ) -> tuple[TaskSandbox, bool]:
+        """The last turn's sandbox if that still suits the task, else a new one, and whether it is new.
 
-    def open(self, agent: Agent, spec: TaskSpec, log: Callable[[str], None]) -> TaskSandbox:
-        """The last turn's sandbox if that still suits the task, else a new one. From now on it writes to `log`."""
+        From now on it writes to `log`.
+        """
         self._log = log
-        if not (self._sandbox and self._sandbox.suits(spec)):
-            self.close()
-            self._sandbox = TaskSandbox(agent, spec, self._hub_url, lambda line: self._log(line))
-        return self._sandbox
+        if self._sandbox and self._sandbox.suits(spec):
+            return self._sandbox, False
+        self.close()
+        self._sandbox = TaskSandbox(agent, spec, self._hub_url, lambda line: self._log(line), while_waiting)
+        return self._sandbox, True
 
     def rest(self) -> None:
         if self._sandbox:

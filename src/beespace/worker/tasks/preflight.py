@@ -56,8 +56,8 @@ def require_ready(
         if program == COMMAND:
             continue
         if is_acp(program):
-            _require_acp_agent(program, acp_lines.get(program), environment)
-        elif not _is_installed(program, environment):
+            _require_acp_agent(program, acp_lines.get(program), environment, backend)
+        elif not _is_installed(program, environment, backend):
             raise NotInstalled(f"{program} is not on PATH. Install it, or choose another agent.")
     if backend.confines:
         _require_keys(programs, models, _key_names(environment, held_keys))
@@ -73,7 +73,7 @@ def lacks_sandbox(program: Program, backend: Backend) -> bool:
 
 def default_cli(environment: Mapping[str, str], backend: Backend, model: str | None) -> Cli:
     """The first that is ready to run the model or, if none is, the one that comes closest."""
-    installed = [cli for cli in CLI_NAMES if _is_installed(cli, environment)]
+    installed = [cli for cli in CLI_NAMES if _is_installed(cli, environment, backend)]
     ready = ready_clis(environment, backend)
     names = _key_names(environment, ())
     able = [cli for cli in ready if not backend.confines or _reaches_model(cli, model, names)]
@@ -82,7 +82,7 @@ def default_cli(environment: Mapping[str, str], backend: Backend, model: str | N
 
 def ready_clis(environment: Mapping[str, str], backend: Backend) -> list[Cli]:
     """Those that are installed and, for a pod, have their key."""
-    installed = [cli for cli in CLI_NAMES if _is_installed(cli, environment)]
+    installed = [cli for cli in CLI_NAMES if _is_installed(cli, environment, backend)]
     names = _key_names(environment, ())
     return [cli for cli in installed if not (backend.confines and _lacks_key(cli, providers.of_cli(cli), names))]
 
@@ -121,17 +121,18 @@ def _is_wanted_repair(task: Task) -> bool:
     return progress.are_repairs_wanted and repair["landing"] == progress.failed_landing
 
 
-def _is_installed(cli: Cli, environment: Mapping[str, str]) -> bool:
-    return shutil.which(cli, path=environment.get("PATH", "")) is not None
+def _is_installed(cli: Cli, environment: Mapping[str, str], backend: Backend) -> bool:
+    """What an image has is known only in its pod."""
+    return backend.is_remote or shutil.which(cli, path=environment.get("PATH", "")) is not None
 
 
-def _require_acp_agent(name: Cli, line: str | None, environment: Mapping[str, str]) -> None:
+def _require_acp_agent(name: Cli, line: str | None, environment: Mapping[str, str], backend: Backend) -> None:
     if not line:
         raise NotInstalled(
             f"{name} was not given for this task on this machine. Give its command, with --agent '{ACP_PREFIX}COMMAND'."
         )
     program = acp_commands.program_of(line)
-    if program and not _is_installed(program, environment):
+    if program and not _is_installed(program, environment, backend):
         lack = "is no program" if "/" in program else "is not on PATH"
         raise NotInstalled(f"{program} {lack}. Install it, or choose another agent.")
 

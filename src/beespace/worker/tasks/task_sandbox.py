@@ -22,15 +22,17 @@ from beespace.worker.snapshots.store import Store
 from beespace.worker.tasks import clones, scrubbing
 from beespace.worker.tasks.local_records import TaskSpec
 
-_PROGRAM = own_programs.arguments("beespace")
 _STATE_IN_POD = ".beespace"
 
 
 class TaskSandbox:
-    def __init__(self, agent: Agent, spec: TaskSpec, hub_url: str, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, agent: Agent, spec: TaskSpec, hub_url: str, log: Callable[[str], None], while_waiting: Callable[[], None]
+    ) -> None:
         self._agent = agent
         self._home = agent.root.with_name("home")
         self._backend = spec.backend
+        self._program = own_programs.arguments("beespace", self._backend.python)
         scrubbing.begin_record(self._home)
         store = Store(agent.repo_id)
         self._history = store.history().path.resolve()
@@ -42,6 +44,7 @@ class TaskSandbox:
             workspaces=list(dict.fromkeys([clones.source_of(spec), spec.source.at_main().root])),
             log=log,
             hub=Hub(hub_url, teams.of(agent.project_id)),
+            while_waiting=while_waiting,
         )
         # An unconfined task has the filters in its clone's settings, and could overwrite the person's dependencies.
         if self._backend.confines:
@@ -90,9 +93,9 @@ class TaskSandbox:
         scrubbing.note_cli(self._home, cli.name)
         shell = spec.environment
         gateway = self._sandbox.gateway_urls
-        launcher = Launcher(_PROGRAM, self._identity()) if is_coordinated else None
+        launcher = Launcher(self._program, self._identity()) if is_coordinated else None
         launch = Launch(self._home, self._backend.confines, launcher, None, model, session, shell)
-        launch = launch._replace(acp_command=spec.acp_commands.get(cli.name))
+        launch = launch._replace(acp_command=spec.acp_commands.get(cli.name), python=self._backend.python)
         access = Access(to_hub=is_coordinated)
         if gateway and admit:
             provider, model = providers.choose(cli.name, model, keys.of_models(shell))
@@ -107,7 +110,8 @@ class TaskSandbox:
             return self._run(cli.order(launch)._replace(stdin=prompt), spec, access, end_of_path)
 
         order = cli.order(launch)._replace(stdin=prompt)
-        order = order._replace(variables={**order.variables, **cli.unpack(_unpacked_folder() / cli.name, shell)})
+        if not self._backend.is_remote:
+            order = order._replace(variables={**order.variables, **cli.unpack(_unpacked_folder() / cli.name, shell)})
         if not admit:
             order = self._with_login(order, cli, shell)
             access = access._replace(hosts=cli.login_hosts)
@@ -125,7 +129,7 @@ class TaskSandbox:
     def _run(self, order: Order, spec: TaskSpec, access: Access, end_of_path: Sequence[str] = ()) -> Command:
         """Run an order as the task, with a `beespace` on its PATH that acts as the task too."""
         programs = self._home / "bin"
-        files = {**order.files, str(programs / "beespace"): f'#!/bin/sh\nexec {shlex.join(_PROGRAM)} "$@"\n'}
+        files = {**order.files, str(programs / "beespace"): f'#!/bin/sh\nexec {shlex.join(self._program)} "$@"\n'}
         if gateway := self._sandbox.gateway_urls:
             files |= self._state_files(gateway)
         variables = self._sandbox.variables(spec.environment)

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from beespace.client import keys, preparing, shells
+from beespace.client import keys, preparing, project_file, shells
 from beespace.client.connection import Connection
 from beespace.git import steady
 from beespace.protocol.durations import span
 from beespace.protocol.errors import BeespaceError, Refused
 from beespace.protocol.landings import LandingShow
 from beespace.protocol.tasks import COMMAND, Repair, Task
+from beespace.sandbox.interface import NoPod, PodLost
 from beespace.sandbox.limits import Exceeded
 from beespace.vendors import vendor as vendors
 from beespace.worker.secrets import held
@@ -85,6 +86,9 @@ class Turn:
             except Exception as error:
                 ending = self._ending_for(error)
             self._sandbox.rest()
+            spec = local_records.load(task["id"])
+            if spec and spec.backend.is_remote and ending.outcome != "done":
+                self._sandbox.close()  # A task may be paused for days, and others could use its share of the cluster.
             work = None
             try:
                 with steady.settings():
@@ -99,6 +103,11 @@ class Turn:
         if isinstance(error, Exceeded):
             self._sandbox.close()
             return Ending("limit", f"{error} Then: beespace task resume {self._task['id']}")
+        if isinstance(error, NoPod):
+            return Ending("not_ready", f"{error} To try again: beespace task resume {self._task['id']}")
+        if isinstance(error, PodLost):
+            local_records.note(self._task["id"], session=None)  # The CLI's session went with the pod.
+            return Ending("pod_lost", f"{error} The work that had come back is saved.")
         if not isinstance(error, BeespaceError | OSError):
             log.error("Cannot run task %s", self._task["id"], exc_info=error)
         return Ending("error", f"{context}{error}")
@@ -122,12 +131,15 @@ class Turn:
             setup = preflight.pending_setup(task["id"], agent)
         self._require_ready(spec, setup)
 
-        is_new_sandbox = not self._sandbox.is_open
+        sandbox, is_new_sandbox = self._sandbox.open(agent, spec, self._reporter.log, self._while_waiting_for_pod)
+        if is_new_sandbox and spec.backend.is_remote:
+            self._clock = AwakeClock()  # The wait for the cluster is no part of the deadline.
+            setup = project_file.load(agent).setup  # What it installed went with the last pod.
         execution = Execution(
             task=task,
             agent=agent,
             spec=spec,
-            sandbox=self._sandbox.open(agent, spec, self._reporter.log),
+            sandbox=sandbox,
             reporter=self._reporter,
             is_coordinated=self._is_coordinated,
             reason_to_stop=self._reason_to_stop,
@@ -145,6 +157,11 @@ class Turn:
         if repair := task["repair"]:
             return self._repair(execution, repair)
         return self._run_stage(execution, openings.after_no_change(task, is_coordinated=self._is_coordinated))
+
+    def _while_waiting_for_pod(self) -> None:
+        self._reporter.flush()
+        if self._is_stopped():
+            raise CutShort(Ending("stopped"))
 
     def _with_variables(self, spec: TaskSpec) -> TaskSpec:
         try:
@@ -176,7 +193,14 @@ class Turn:
         self._reporter.log(f"── setup: {setup}")
         taken_over = takeover.load(task_id)
         own_paths = taken_over.changed_paths if taken_over else []
-        with setup_output.recording(store, task_id, lambda: taking.take(store, execution.agent).tree, own_paths):
+        is_repeated = local_records.progress(task_id).is_set_up
+
+        def present_tree() -> str:
+            return taking.take(store, execution.agent).tree
+
+        if is_repeated:
+            own_paths = list(store.differences(execution.spec.start, present_tree()))
+        with setup_output.recording(store, task_id, present_tree, own_paths):
             ending = execution.run_command(setup)
         if written := list(setup_output.entries(task_id)):
             paths = ", ".join(written[:_MOST_PATHS_NAMED])

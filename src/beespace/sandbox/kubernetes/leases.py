@@ -1,0 +1,182 @@
+"""What all of one process's pods share: an owner in the cluster, and one watch.
+
+The owner is a Job whose deadline this process keeps moving. If the process never returns, the deadline passes, and the
+cluster deletes the Job and its pods, whether they run or still wait.
+"""
+
+import atexit
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from beespace.sandbox.interface import NoPod
+from beespace.sandbox.kubernetes import manifests, network_policy
+from beespace.sandbox.kubernetes.api import Api
+from beespace.sandbox.kubernetes.choice import Choice
+from beespace.sandbox.kubernetes.manifests import Owner
+from beespace.sandbox.kubernetes.statuses import Metadata, Pod, PodList
+
+LEASE_SECONDS = 300
+_RENEWALS_IN_A_LEASE = 5
+_PAUSE_SECONDS = 2
+_LEAVING_SECONDS = 2
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Object(msgspec.Struct):
+    metadata: Metadata
+
+
+class Seat:
+    """One pod under a lease."""
+
+    def __init__(self, lease: "Lease") -> None:
+        self.lease = lease
+        self.name = f"{manifests.NAME}-{os.urandom(5).hex()}"
+        # As the watch last saw it.
+        self.pod: Pod | None = None
+        self.on_end: Callable[[], None] = lambda: None
+
+    def wait_for_news(self, seen: Pod | None, seconds: float) -> None:
+        with self.lease.changed:
+            self.lease.changed.wait_for(lambda: self.pod is not seen, seconds)
+
+    def wait_for_end(self, seconds: float) -> None:
+        with self.lease.changed:
+            self.lease.changed.wait_for(lambda: self.pod and self.pod.has_ended, seconds)
+
+    def give_up(self) -> None:
+        """The watch deletes a pod that has no seat, such as one whose request was carried out but never answered."""
+        with self.lease.changed:
+            self.lease.seats.pop(self.name, None)
+
+    def leave(self) -> None:
+        self.give_up()
+        self.lease.delete_pod(self.name)
+        self.lease.departures += 1
+
+
+class Lease:
+    def __init__(self, api: Api, chosen: Choice) -> None:
+        self.api = api
+        self.changed = threading.Condition()
+        self.seats: dict[str, Seat] = {}
+        self.departures = 0
+        # Why the watch does not work, if it does not.
+        self.fault: NoPod | None = None
+        network_policy.require(api)
+        name = f"beespace-{os.urandom(5).hex()}"
+        # The wall clock goes on while a laptop sleeps, as the cluster's does.
+        self._made_at = time.time()
+        self._renewed_at = self._made_at
+        made = api.post(api.path("jobs"), manifests.lease(name, chosen, LEASE_SECONDS))
+        self.owner = Owner(name, msgspec.json.decode(made, type=_Object).metadata.uid)
+        self._has_ended = threading.Event()
+        atexit.register(self.end)
+        for work in (self._renew, self._watch):
+            threading.Thread(target=work, name="lease", daemon=True).start()
+
+    def take_seat(self) -> Seat | None:
+        """None if the lease may end before the pod has done its work."""
+        with self.changed:
+            if self._has_ended.is_set() or time.time() - self._renewed_at > LEASE_SECONDS / 2:
+                return None
+            seat = Seat(self)
+            self.seats[seat.name] = seat
+            return seat
+
+    def has_running_pods(self) -> bool:
+        with self.changed:
+            return any(seat.pod and seat.pod.is_running for seat in self.seats.values())
+
+    def delete_pod(self, name: str) -> None:
+        """If the cluster can't be reached, the pod goes when the watch next lists it, or with the lease."""
+        with suppress(NoPod):
+            self.api.delete(self.api.path("pods", name))
+
+    def end(self) -> None:
+        self._has_ended.set()
+        atexit.unregister(self.end)
+        with suppress(NoPod):
+            self.api.delete(self.api.path("jobs", self.owner.name), _LEAVING_SECONDS)
+
+    def _renew(self) -> None:
+        while not self._has_ended.wait(LEASE_SECONDS / _RENEWALS_IN_A_LEASE):
+            with self.changed:
+                if not self.seats:
+                    self._has_ended.set()
+                    break
+            now = time.time()
+            deadline = {"activeDeadlineSeconds": max(int(now - self._made_at), 0) + LEASE_SECONDS}
+            with suppress(NoPod):  # If the Job is gone, the watch tells of its pods' end.
+                self.api.patch(self.api.path("jobs", self.owner.name), {"spec": deadline})
+                self._renewed_at = now
+        self.end()
+
+    def _watch(self) -> None:
+        path = self.api.path("pods")
+        selector = f"{manifests.LEASE_LABEL}={self.owner.name}"
+        version = ""
+        while not self._has_ended.is_set():
+            try:
+                version = version or self._list(path, selector)
+                self.fault = None
+                for line in self.api.watch(path, labelSelector=selector, resourceVersion=version):
+                    version = self._hear(msgspec.json.decode(line, type=_Event))
+            except (NoPod, ValueError) as error:
+                self.fault = error if isinstance(error, NoPod) else None
+                version = ""
+            if not version:
+                self._has_ended.wait(_PAUSE_SECONDS)
+
+    def _list(self, path: str, selector: str) -> str:
+        """Returns the version that a watch goes on from."""
+        with self.changed:
+            seen = [seat.pod for seat in self.seats.values() if seat.pod]
+        listed = msgspec.json.decode(self.api.get(path, labelSelector=selector), type=PodList)
+        for pod in listed.items:
+            self._note(pod, is_deleted=False)
+        names = {pod.metadata.name for pod in listed.items}
+        for pod in seen:
+            if pod.metadata.name not in names:
+                self._note(pod, is_deleted=True)
+        return listed.metadata.resource_version
+
+    def _hear(self, event: _Event) -> str:
+        """Returns the version that a watch goes on from, or nothing if the server no longer has that."""
+        if event.type == "ERROR":
+            return ""
+        pod = msgspec.json.decode(event.object, type=Pod)
+        self._note(pod, is_deleted=event.type == "DELETED")
+        return pod.metadata.resource_version
+
+    def _note(self, pod: Pod, *, is_deleted: bool) -> None:
+        if is_deleted and not pod.metadata.deletion_timestamp:
+            pod.metadata.deletion_timestamp = "unknown"
+        with self.changed:
+            if seat := self.seats.get(pod.metadata.name):
+                seat.pod = pod
+            self.changed.notify_all()
+        if seat and pod.has_ended:
+            seat.on_end()
+        if not (seat or pod.metadata.deletion_timestamp):
+            self.delete_pod(pod.metadata.name)
+
+
+_leases: dict[Api, Lease] = {}
+_choosing = threading.Lock()
+
+
+def take_seat(api: Api, chosen: Choice) -> Seat:
+    with _choosing:
+        while not (seat := api in _leases and _leases[api].take_seat()):
+            _leases[api] = Lease(api, chosen)
+        return seat
