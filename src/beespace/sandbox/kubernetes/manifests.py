@@ -109,7 +109,7 @@ def _resources(chosen: Choice) -> Mapping[str, Mapping[str, str]]:
         "requests": {
             "cpu": f"{chosen.cpus * 10 * chosen.request_percent}m",
             "memory": str(limits.memory_bytes * chosen.request_percent // 100),
-            "ephemeral-storage": str(min(_DISK_REQUEST_BYTES, limits.disk_bytes)),
+            "ephemeral-storage": str(min(_DISK_REQUEST_BYTES, limits.disk_bytes * chosen.request_percent // 100)),
         },
         "limits": {
             "cpu": str(chosen.cpus),
