@@ -13,7 +13,6 @@ from collections import defaultdict
 from contextlib import closing
 from functools import partial
 
-import psutil
 import sqlalchemy as sa
 import uvloop
 
@@ -53,7 +52,7 @@ async def _follow_events(arrivals, hub, token, silent):
 async def _crowd(how, wait, backend="sqlite", arrivals=None, agents=1000, per_second=200, seconds=20):
     async with running(backend) as hub:
         await hub.prepare(agents + 1, 0)
-        process, chance, delays = psutil.Process(hub.replica.process.pid), random.Random(0), []
+        process, chance, delays = hub.process, random.Random(0), []
 
         async def send(due):
             """Returns the number of its event, and when it was due."""
@@ -124,7 +123,10 @@ async def _data(backend):
                 await hub.send(number % CLIENTS, (number + 1) % CLIENTS)
             await asyncio.to_thread(_multiply_mail, hub.replica.database, issues // 100)
         measured = await rates(hubs, 10_000)
-    found = [{"import": 1 / seconds[issues]} | measured[issues] for issues in hubs]
+    found = [
+        {"import": 1 / seconds[issues]} | {deed: figure.per_second for deed, figure in measured[issues].items()}
+        for issues in hubs
+    ]
     print(f"On {backend}, from 10,000 issues, 100,000 messages and 1,000 reservations to ten times that")
     for deed, before in found[0].items():
         after, target = found[1][deed], 12 if deed == "import" else 1.5
@@ -135,7 +137,7 @@ async def _data(backend):
 async def soak(operations=100_000):
     async with running("sqlite") as hub:
         await hub.prepare(CLIENTS, operations // 5 + 1000)
-        process, free = psutil.Process(hub.replica.process.pid), itertools.count()
+        process, free = hub.process, itertools.count()
 
         async def five(client):
             await hub.send(client, (client + 1) % CLIENTS)

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import aiohttp
+import psutil
 
 from beespace import protocol
 from tests.support import ROOT, record, until
@@ -24,8 +25,9 @@ BODY = "I am changing total() in src/prices.py, so expect a new argument."
 
 
 class Subject:
-    def __init__(self, http, url):
+    def __init__(self, http, url, process):
         self.http, self.url = http, url
+        self.process = psutil.Process(process.pid)
 
     async def request(self, method, path, token=None, body=None, **headers):
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
@@ -151,12 +153,13 @@ async def running(name):
             )
             stack.enter_context(process)
             stack.callback(process.kill)
+            return process
 
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
             port = _free_port()
             if name == "floor":
-                start(sys.executable, ROOT / "benchmarks/floor.py", port, "floor.db")
-                yield Floor(http, _once_up(port))
+                server = start(sys.executable, ROOT / "benchmarks/floor.py", port, "floor.db")
+                yield Floor(http, _once_up(port), server)
             elif name == "beadhub":
                 programs, redis = ROOT / ".deps/beadhub/bin", _free_port()
                 start(programs / "redis-server", "--bind", "127.0.0.1", "--port", redis)
@@ -165,12 +168,12 @@ async def running(name):
                     "REDIS_URL": _once_up(redis).replace("http", "redis"),
                     "BEADHUB_INIT_RATE_LIMIT": "1000",
                 }
-                start(programs / "beadhub", "serve", "--host", "127.0.0.1", "--port", port, **variables)
-                yield BeadHub(http, _once_up(port))
+                server = start(programs / "beadhub", "serve", "--host", "127.0.0.1", "--port", port, **variables)
+                yield BeadHub(http, _once_up(port), server)
             else:
                 database = stack.enter_context(new_database(name, machine.folder))
                 replica = stack.enter_context(Replica(machine, database, "--rate-limit", "0"))
-                subject = Beespace(http, replica.url)
+                subject = Beespace(http, replica.url, replica.process)
                 subject.replica = replica
                 yield subject
 

@@ -8,13 +8,20 @@ import sys
 import time
 from contextlib import AsyncExitStack
 from functools import partial
+from typing import NamedTuple
 
 import uvloop
 
-from benchmarks.subjects import rate, running
+from benchmarks.subjects import processor_seconds, rate, running
 
 CLIENTS, SECONDS, ROUNDS, ISSUES = 20, 2, 5, 20_000
-TIMES_BEADHUB = {"sqlite": 6, "postgresql": 3}
+TIMES_BEADHUB = {"sqlite": 10, "postgresql": 5}
+
+
+class Figure(NamedTuple):
+    per_second: float
+    # Of the server's own process, for one deed. A busy machine changes this far less than the rate.
+    processor_microseconds: float
 
 
 async def rates(subjects, issues=ISSUES):
@@ -31,8 +38,19 @@ async def rates(subjects, issues=ISSUES):
     for deed, _, name in itertools.product(deeds, range(ROUNDS), subjects):
         if hasattr(subjects[name], deed):
             most = issues // ROUNDS if deed == "claim" else None
-            found[name].setdefault(deed, []).append(await rate(partial(deeds[deed], name), CLIENTS, SECONDS, most))
-    return {name: {deed: statistics.median(each) for deed, each in own.items()} for name, own in found.items()}
+            found[name].setdefault(deed, []).append(await _round(subjects[name], partial(deeds[deed], name), most))
+    return {name: {deed: _median(each) for deed, each in own.items()} for name, own in found.items()}
+
+
+async def _round(subject, deed, most):
+    started, spent = time.perf_counter(), processor_seconds(subject.process)
+    per_second = await rate(deed, CLIENTS, SECONDS, most)
+    done = per_second * (time.perf_counter() - started)
+    return Figure(per_second, 1e6 * (processor_seconds(subject.process) - spent) / done)
+
+
+def _median(figures):
+    return Figure(*map(statistics.median, zip(*figures, strict=True)))
 
 
 async def wake_ms(subject):
@@ -58,13 +76,14 @@ async def main(names):
         wakes = {name: await wake_ms(subject) for name, subject in subjects.items() if name != "floor"}
     for name in names:
         print(f"{name}, {CLIENTS} clients")
-        for deed, figure in found[name].items():
-            notes = []
+        for deed, (per_second, microseconds) in found[name].items():
+            notes = [f"{microseconds:5.0f} µs of its processor"]
             if name in TIMES_BEADHUB and "beadhub" in found:
-                notes.append(f"{figure / found['beadhub'][deed]:.1f} times BeadHub (target {TIMES_BEADHUB[name]})")
+                times = per_second / found["beadhub"][deed].per_second
+                notes.append(f"{times:.1f} times BeadHub (target {TIMES_BEADHUB[name]})")
             if (name, deed) == ("sqlite", "send") and "floor" in found:
-                notes.append(f"{figure / found['floor'][deed]:.0%} of the floor (target 45%)")
-            print(f"  {deed.replace('_', ' '):<22}{figure:7.0f}/s  {', '.join(notes)}", flush=True)
+                notes.append(f"{per_second / found['floor'][deed].per_second:.0%} of the floor (target 70%)")
+            print(f"  {deed.replace('_', ' '):<22}{per_second:7.0f}/s  {', '.join(notes)}", flush=True)
         if name in wakes:
             is_compared = name in TIMES_BEADHUB and "beadhub" in wakes
             share = f"{wakes[name] / wakes['beadhub']:.0%} of BeadHub's (target 10%)" if is_compared else ""
