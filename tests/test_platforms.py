@@ -9,6 +9,7 @@ import ssl
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ import pytest
 
 from beespace import platforms
 from beespace.client import paths, worktrees
+from beespace.hub.store.database import Database, sqlite_url
 from beespace.sandbox import backends
 from tests.support import ROOT, only_on_linux, until
 from tests.support.serving import Replica, certify_loopback
@@ -125,6 +127,11 @@ def test_on_macos_a_python_that_knows_no_authority_gets_the_systems(tmp_path, mo
     for ca_file, expected in ((None, "system.pem"), (str(tmp_path / "team.pem"), "team.pem")):
         trusted = platforms.tls_context(ca_file).get_ca_certs(binary_form=True)
         assert trusted == [ssl.PEM_cert_to_DER_cert((tmp_path / expected).read_text())]
+
+
+def test_sqlite_flushes_a_commit_past_a_macs_drive_cache(tmp_path):
+    with closing(Database(sqlite_url(tmp_path / "hub.db"))) as database, database.writing() as db:
+        assert [db.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("fullfsync", "synchronous")] == [1, 2]
 
 
 def test_a_path_is_in_a_workspace_under_any_spelling_of_its_root(tmp_path):

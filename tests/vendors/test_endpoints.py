@@ -31,6 +31,12 @@ def order_for(cli, home, model, shell):
     return vendors.load(cli).headless.order(Launch(home, False, None, None, model, None, shell))
 
 
+def test_with_no_pod_claudes_sandbox_lets_a_test_listen_on_localhost_as_macos_needs(tmp_path):
+    arguments = order_for("claude", tmp_path, None, {}).arguments
+    sandbox = json.loads(arguments[arguments.index("--settings") + 1])["sandbox"]
+    assert (sandbox["enabled"], sandbox["network"]) == (True, {"allowLocalBinding": True})
+
+
 @pytest.mark.parametrize(("cli", "provider"), ROUTES)
 def test_a_cli_is_given_the_address_of_the_provider_that_the_model_names(home, cli, provider):
     variables = PROVIDER_VARIABLES[provider]

@@ -59,6 +59,8 @@ def of_new(issue: Issue) -> str | None:
 def regroup(call: Call, updates: Sequence[tuple[Issue | None, Issue]]) -> None:
     """Bring the stored epics up to date, once these changes and their edges are stored."""
     moved = {new.id for old, new in updates if _has_moved(old, new)}
+    if not moved:
+        return
     rows = _rows(call, _with_descendants(call, moved))
     epic_of = nearest(call, [row.id for row in rows if _is_grouped(row)])
     changes = [
@@ -87,10 +89,9 @@ def nearest(call: Call, issue_ids: Collection[str]) -> dict[str, str]:
 
 
 def _has_moved(old: Issue | None, new: Issue) -> bool:
-    position = _position(new)
     if old is None:
-        return position.is_epic or bool(position.parent_ids)
-    return position != _position(old)
+        return _is_epic(new) or new.parent is not None
+    return _position(new) != _position(old)
 
 
 def _position(issue: Issue) -> _Position:
