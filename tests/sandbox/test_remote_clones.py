@@ -7,13 +7,17 @@ import subprocess
 import msgspec
 import pytest
 
+from beespace.git import conversions
 from beespace.git.errors import GitError
 from beespace.protocol.errors import Refused
+from beespace.sandbox import backends
+from beespace.sandbox.interface import Reader, ReaderNeeds
 from beespace.sandbox.limits import Exceeded, Limits
 from beespace.sandbox.remote import piping, placing, repository
 from beespace.sandbox.remote.capturing import Capturer
 from beespace.sandbox.remote.local_copy import LocalCopy
 from beespace.sandbox.remote.state import State
+from beespace.worker.snapshots import confined_program
 
 LIMITS = Limits(memory_bytes=1, processes=1, disk_bytes=5_000_000)
 IDENTITY = {f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -116,6 +120,24 @@ def test_what_git_ignores_and_what_git_would_run_stay_in_the_pod(pair):
     assert not (pair.clone / "build").exists()
     assert not (pair.clone / ".git/hooks/post-checkout").exists()
     assert "escaped" not in shell(pair.clone, "git config --local --list; git -C library config --local --list; ls")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_conversions", [False, True])
+def test_a_pods_attributes_start_none_of_the_users_filters_in_the_copy(pair, tmp_path, monkeypatch, has_conversions):
+    pair.work(f"""
+        cd library; echo 'code filter=tidy' > .gitattributes; echo 'touch {tmp_path}/ran; cat' > tidy.sh
+        echo LIBRARY > code
+    """)
+    (tmp_path / "settings").write_text('[filter "tidy"]\nclean = sh ./tidy.sh\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "settings"))
+    of_user = conversions.read(tmp_path / "origin") if has_conversions else None
+    needs = ReaderNeeds(pair.clone, pair.copy.history, conversions=of_user)
+    with (tmp_path / "answer").open("wb") as answer:
+        reader = Reader(confined_program.__name__, ["nested"], b"", 60)
+        assert backends.load("kubernetes").read_clone(needs, reader, answer).code == 0
+    assert "uncommitted changes" in (tmp_path / "answer").read_text()
+    assert not (tmp_path / "ran").exists()
 
 
 def test_no_entry_of_the_copys_index_lies_beyond_a_link(pair, tmp_path):

@@ -1,5 +1,6 @@
 """Running Beespace's own modules as programs."""
 
+import os
 import site
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from beespace.sandbox.interface import Reader, ReaderExit, ReaderNeeds
 # After `pip install --user`, Python would look for Beespace under HOME, which is another folder in a pod.
 PYTHON_VARIABLES = {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
 _COMPLAINT_BYTES = 300
+_WITHOUT_USERS_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
 
 def arguments(module: str, python: str = sys.executable) -> list[str]:
@@ -25,8 +27,14 @@ def arguments(module: str, python: str = sys.executable) -> list[str]:
 def run_reader_unconfined(
     needs: ReaderNeeds, reader: Reader, stdout: IO[bytes], variables: Mapping[str, str]
 ) -> ReaderExit:
-    """For a clone whose git settings no stranger has written. `variables` are added to those that git gets."""
-    filters = configuration.as_variables(needs.conversions.filters_from_checkout()) if needs.conversions else {}
+    """For a clone whose git settings no stranger has written. `variables` are added to those that git gets.
+
+    A stranger may have written its attributes. No filter that those name may run in the clone, among their scripts.
+    """
+    if needs.conversions:
+        filters = configuration.as_variables(needs.conversions.filters_from_checkout())
+    else:
+        filters = _WITHOUT_USERS_SETTINGS
     environment = {**git_variables.current(), **filters, **variables}
     return run_reader(reader, stdout, wrapper=[], directory=needs.clone, variables=environment)
 
