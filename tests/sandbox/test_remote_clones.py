@@ -17,7 +17,8 @@ from beespace.sandbox.remote import piping, placing, repository
 from beespace.sandbox.remote.capturing import Capturer
 from beespace.sandbox.remote.local_copy import LocalCopy
 from beespace.sandbox.remote.state import State
-from beespace.worker.snapshots import confined_program
+from beespace.worker.snapshots import confined_program, reading
+from beespace.worker.snapshots.exact_files import Hints
 
 LIMITS = Limits(memory_bytes=1, processes=1, disk_bytes=5_000_000)
 IDENTITY = {f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -57,6 +58,9 @@ WORK = {
     "inner repository": "git init -q -b main inner; cd inner; echo x > x; git add x; git commit -qm X; echo y > y",
     "inner repository with no commit": "git init -q -b main inner; echo x > inner/x",
     "inner worktree": "git worktree add -q -b helper inner; echo draft > inner/a",
+    "a worktree becomes a repository": (
+        "git worktree add -q -b helper inner; CAPTURE; git worktree remove inner; git init -q -b main inner"
+    ),
     "pruned": "echo draft > draft; CAPTURE; git gc -q --prune=now; echo more > a",
 }
 
@@ -138,6 +142,15 @@ def test_a_pods_attributes_start_none_of_the_users_filters_in_the_copy(pair, tmp
         assert backends.load("kubernetes").read_clone(needs, reader, answer).code == 0
     assert "uncommitted changes" in (tmp_path / "answer").read_text()
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_worktree_in_the_clone_is_no_submodule_of_its_work(pair, tmp_path):
+    pair.work("git worktree add -q -b helper inner; echo new > new")
+    (tmp_path / "objects/info").mkdir(parents=True)
+    (tmp_path / "objects/info/alternates").write_text(f"{pair.clone}/.git/objects")
+    content = reading.read(pair.clone, tmp_path / "index", lambda parents: None, Hints())
+    added = shell(pair.clone, f"GIT_OBJECT_DIRECTORY={tmp_path}/objects git diff --name-only HEAD {content.tree}")
+    assert added.split() == ["new"]
 
 
 def test_no_entry_of_the_copys_index_lies_beyond_a_link(pair, tmp_path):

@@ -110,16 +110,27 @@ class LocalCopy:
             root = self._root_of(described)
             if root.resolve() != root:
                 raise GitError(f"{root} lies beyond a link.")
-            git = Git(root, root / ".git")
-            if described.path and described.path not in known:
-                repository.create(git.git_dir, described.object_format)
-                repository.borrow_objects(git, self.git.git_dir)
+            before = known.get(described.path)
+            if described.path and (before is None or before.is_linked != described.is_linked):
+                self._make_inner(root, described)
+                known = {path: each for path, each in known.items() if not _lies_in(path, described.path)}
+            git = repository.at(root)
             if present is None:
                 _remove_locks(git)
             if known.keys() != state.by_path().keys():
                 _remove_inner_repositories(git, but=roots)
             placing.place(git, described, known.get(described.path))
         self._behind_file.unlink()
+
+    def _make_inner(self, root: Path, described: Repository) -> None:
+        is_of_other_kind = (root / ".git").is_dir() if described.is_linked else (root / ".git").is_file()
+        if is_of_other_kind:
+            shutil.rmtree(root)
+        if described.is_linked:
+            repository.link(root, self.clone)
+        else:
+            repository.create(root / ".git", described.object_format)
+            repository.borrow_objects(Git(root, root / ".git"), self.git.git_dir)
 
     def _take_over_objects(self, inner: Git) -> None:
         repository.borrow_objects(inner, self.git.git_dir)
@@ -147,6 +158,10 @@ class LocalCopy:
             yield
         finally:
             os.close(descriptor)
+
+
+def _lies_in(path: bytes, folder: bytes) -> bool:
+    return path == folder or path.startswith(folder + b"/")
 
 
 def _remove_locks(git: Git) -> None:

@@ -24,7 +24,7 @@ def place(git: Git, wanted: Repository, present: Repository | None) -> None:
         _place_index(git, wanted.index)
     if present is None or (present.head, present.refs) != (wanted.head, wanted.refs):
         _place_refs(git, wanted)
-    if present is None or present.stashes != wanted.stashes:
+    if not wanted.is_linked and (present is None or present.stashes != wanted.stashes):
         git.output("update-ref", "-d", "refs/stash")
         for stash in wanted.stashes:
             message = os.fsdecode(stash.message.replace(b"\0", b"")) or "stash"
@@ -63,16 +63,21 @@ def _place_index(git: Git, index: Index) -> None:
 
 
 def _place_refs(git: Git, wanted: Repository) -> None:
+    if not wanted.is_linked:
+        _place_branches(git, wanted)
+    if wanted.head.startswith("refs/"):
+        git.output("symbolic-ref", "HEAD", wanted.head)
+    else:
+        git.output("update-ref", "--no-deref", "HEAD", wanted.head)
+
+
+def _place_branches(git: Git, wanted: Repository) -> None:
     present = git.refs("refs/heads", "refs/remotes")
     # A ref may take the name of a folder of refs that are gone, and git does not allow both in one transaction.
     deletions = [f"delete {name}\n" for name in present.keys() - wanted.refs.keys()]
     updates = [f"update {name} {commit}\n" for name, commit in wanted.refs.items() if present.get(name) != commit]
     for commands in filter(None, (deletions, updates)):
         git.output("update-ref", "--no-deref", "--stdin", stdin="".join(commands))
-    if wanted.head.startswith("refs/"):
-        git.output("symbolic-ref", "HEAD", wanted.head)
-    else:
-        git.output("update-ref", "--no-deref", "HEAD", wanted.head)
 
 
 def _place_notes(git_dir: Path, notes: dict[str, bytes]) -> None:

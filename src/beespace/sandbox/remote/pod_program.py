@@ -102,7 +102,10 @@ def _keep_history(request: KeepHistory, pack: Iterator[bytes]) -> None:
 
 def _make_repository(request: MakeRepository, pack: Iterator[bytes]) -> None:
     root = Path(request.clone, os.fsdecode(request.state.path))
-    repository.create(root / ".git", request.state.object_format)
+    if request.state.is_linked:
+        repository.link(root, Path(request.clone))
+    else:
+        repository.create(root / ".git", request.state.object_format)
     git = repository.at(root)
     for name, content in request.files.items():
         (git.git_dir / name).parent.mkdir(exist_ok=True)

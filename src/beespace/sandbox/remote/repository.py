@@ -1,7 +1,9 @@
 """Running git in one repository of a clone that is carried between machines. Both ends use this."""
 
+import hashlib
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -94,6 +96,22 @@ def create(git_dir: Path, object_format: str) -> None:
     """A git folder for the files beside it. It is no error if there is one."""
     git_dir.mkdir(parents=True, exist_ok=True)
     Git(git_dir.parent, git_dir).output("init", "--quiet", "--template=", f"--object-format={object_format}")
+
+
+def link(root: Path, clone: Path) -> None:
+    """Make `root` a worktree of the clone's, with no files yet. It is no error if it is one."""
+    if (root / ".git").exists():
+        return
+    name = hashlib.sha256(os.fsencode(root.relative_to(clone))).hexdigest()[:16]
+    git_dir = clone / ".git/worktrees" / name
+    shutil.rmtree(git_dir, ignore_errors=True)  # An earlier worktree in that place has left it.
+    git_dir.mkdir(parents=True)
+    (git_dir / "commondir").write_text("../..\n")
+    (git_dir / "HEAD").write_text(f"ref: refs/heads/{name}\n")
+    (git_dir / "gitdir").write_bytes(os.fsencode(f"{root}/.git\n"))
+    root.mkdir(parents=True, exist_ok=True)
+    (git_dir / "link").write_bytes(os.fsencode(f"gitdir: {os.path.relpath(git_dir, root)}\n"))
+    (git_dir / "link").rename(root / ".git")
 
 
 def own_folder(git: Git) -> Path:

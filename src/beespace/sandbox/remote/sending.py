@@ -60,7 +60,6 @@ def send_clone(
             if is_partial(git):  # What the pod's git finds missing, it can then ask the worker for.
                 settings += [("remote.origin.promisor", "true"), ("remote.origin.partialclonefilter", "blob:none")]
         elif described.is_linked:
-            lender = str(copy.git.git_dir)
             known = list(top.objects())
         files["config"] = os.fsencode("".join(configuration.as_file({key: value}) for key, value in settings))
         tags = git.refs("refs/tags") if has_own_folder else {}

@@ -37,7 +37,7 @@ class Stash(Struct, frozen=True):
 class Repository(Struct, frozen=True):
     # From the top of the clone, for which it is empty.
     path: bytes
-    # Whether it is a worktree of the clone's, and so has the clone's objects.
+    # Whether it is a worktree of the clone's, and so has the clone's objects, refs and stashes.
     is_linked: bool
     head: Annotated[str, Meta(pattern=r"\A(refs/heads/[^\x00-\x20]+|[0-9a-f]{40}|[0-9a-f]{64})\Z")]
     refs: dict[RefName, ObjectId]
