@@ -13,7 +13,7 @@ from beespace.protocol.errors import Refused
 from beespace.sandbox import backends
 from beespace.sandbox.interface import Reader, ReaderNeeds
 from beespace.sandbox.limits import Exceeded, Limits
-from beespace.sandbox.remote import piping, placing, repository
+from beespace.sandbox.remote import local_copy, piping, placing, repository
 from beespace.sandbox.remote.capturing import Capturer
 from beespace.sandbox.remote.local_copy import LocalCopy
 from beespace.sandbox.remote.state import State
@@ -89,7 +89,7 @@ class Pair:
 
     def take(self, state):
         """As the worker does: what comes from a pod is decoded first."""
-        self.copy.take(msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State), self.fetch, LIMITS)
+        return self.copy.take(msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State), self.fetch, LIMITS)
 
     def fetch(self, path, wanted, known, sink):
         piping.send_pack(repository.at(self.pod / os.fsdecode(path)), wanted, known, sink)
@@ -151,6 +151,33 @@ def test_a_worktree_in_the_clone_is_no_submodule_of_its_work(pair, tmp_path):
     content = reading.read(pair.clone, tmp_path / "index", lambda parents: None, Hints())
     added = shell(pair.clone, f"GIT_OBJECT_DIRECTORY={tmp_path}/objects git diff --name-only HEAD {content.tree}")
     assert added.split() == ["new"]
+
+
+@pytest.mark.slow
+def test_an_inner_repository_that_cannot_be_carried_is_named_and_all_else_is_saved(pair, tmp_path):
+    shell(tmp_path, "git init -q other; cd other; for n in 1 2; do git commit -q --allow-empty -m $n; done")
+    shell(pair.pod, f"git clone -q --depth 1 file://{tmp_path}/other inner; echo saved > a")
+    assert pair.take(pair.capturer.capture()) == [b"inner"]
+    shell(pair.pod, f"cd library; git fetch -q --depth 1 file://{tmp_path}/other HEAD:cut; echo later > ../new")
+    assert pair.take(pair.capturer.capture()) == [b"inner", b"library"]
+    assert shell(pair.clone, "cat a new library/code; ls inner").split() == ["saved", "later", "library"]
+    shell(pair.pod, "git -C inner fetch -q --unshallow; git -C library branch -qD cut")
+    shell(pair.pod, "git -C inner branch --unset-upstream")
+    pair.copy.forget_refusals()
+    assert pair.take(pair.capturer.capture()) == []
+    assert shell(pair.clone, DESCRIBE) == shell(pair.pod, DESCRIBE)
+
+
+@pytest.mark.slow
+def test_the_copy_does_not_keep_every_version_of_a_file(pair, monkeypatch):
+    monkeypatch.setattr(local_copy, "_SWEEPING_BYTES", 0)
+    pair.work(f"{WORK['stashes']}; {CONFLICT}; git merge side || :; echo draft > library/draft")
+    for _ in range(3):
+        pair.work("head -c 600000 /dev/urandom | base64 | tr -d '\\n' > log")
+    assert sum(file.stat().st_size > 500_000 for file in pair.clone.glob(".git/objects/??/*")) == 1
+    assert set(pair.copy.git.kinds(pair.copy.state().objects()).values()) == {"commit", "tree", "blob"}
+    shell(pair.clone, "git fsck --no-dangling; git -C library fsck --no-dangling")
+    assert shell(pair.clone, DESCRIBE) == shell(pair.pod, DESCRIBE)
 
 
 def test_no_entry_of_the_copys_index_lies_beyond_a_link(pair, tmp_path):

@@ -35,7 +35,7 @@ class Follower:
         threading.Thread(target=self._follow, name="follower", daemon=True).start()
 
     def bring_back(self) -> list[str]:
-        """Make the copy as the pod's clone is now, and return the paths that git could not add there.
+        """Make the copy as the pod's clone is now, and return the paths that are left out.
 
         Raises `OSError` if the pod does not answer.
         """
@@ -43,8 +43,8 @@ class Follower:
             if self._is_closed:
                 return []
             state = asking.ask(self._stream, messages.Capture(str(self._copy.clone)), State)
-            self._copy.take(state, self._fetch, self._limits)
-        return [os.fsdecode(path) for path in state.left_out]
+            left_out = self._copy.take(state, self._fetch, self._limits)
+        return [os.fsdecode(path) for path in left_out]
 
     def close(self) -> None:
         """Call this once the stream has ended. When it returns, the copy is changed no more."""

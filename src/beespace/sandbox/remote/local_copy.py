@@ -10,7 +10,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +18,8 @@ import msgspec
 
 from beespace import home
 from beespace.git.errors import GitError
-from beespace.sandbox.limits import Limits
-from beespace.sandbox.remote import piping, placing, repository, vetting
+from beespace.sandbox.limits import MEGABYTE, Limits
+from beespace.sandbox.remote import piping, placing, repository, sweeping, vetting
 from beespace.sandbox.remote.capturing import Capturer
 from beespace.sandbox.remote.piping import Sink
 from beespace.sandbox.remote.repository import Git
@@ -27,6 +27,8 @@ from beespace.sandbox.remote.state import Repository, State
 
 # Given a repository's path, the objects that are wanted and those that are known, it writes their pack to the sink.
 Fetch = Callable[[bytes, list[str], list[str], Sink], None]
+# Each version of a file comes whole, so one that keeps changing, such as a log, would soon fill the disk.
+_SWEEPING_BYTES = 100 * MEGABYTE
 
 
 class LocalCopy:
@@ -38,6 +40,9 @@ class LocalCopy:
         self._state_file = repository.own_folder(self.git) / "state"
         # This file is there while the working files may be behind the stored state.
         self._behind_file = self._state_file.with_name("behind")
+        # By path, the inner repositories whose objects git has refused. They are not fetched again until they change.
+        self._refused: dict[bytes, Repository] = {}
+        self._unswept_bytes = 0
 
     def state(self) -> State:
         """What a new pod starts from. At first that is the clone as it was made, with its ignored `copy` files."""
@@ -56,18 +61,28 @@ class LocalCopy:
         root = self._root_of(described)
         return Git(root, root / ".git") if root.resolve() == root and (root / ".git").is_dir() else self.git
 
-    def take(self, state: State, fetch: Fetch, limits: Limits) -> None:
-        """Store a pod's state, and bring the files up to it."""
+    def take(self, state: State, fetch: Fetch, limits: Limits) -> list[bytes]:
+        """Store a pod's state, and bring the files up to it. Returns the paths that are left out."""
         with self._locked():
             stored = self._stored()
             is_behind = self._behind_file.exists()
+            state = self._receive(state, stored, fetch, limits)
             if state != stored:
-                self._receive(state, stored, fetch, limits)
                 vetting.require_sound(self.git, state, stored, limits)
                 self._behind_file.touch()
                 self._store(state)
             if state != stored or is_behind:
                 self._place(state, None if is_behind else stored)
+            if self._unswept_bytes > _SWEEPING_BYTES:
+                self._unswept_bytes = 0
+                with suppress(GitError):  # That costs only room.
+                    sweeping.delete_unneeded_objects(self.git, state)
+        return state.left_out
+
+    def forget_refusals(self) -> None:
+        """A repository may have got the rest of its history, which its state does not show."""
+        with self._locked():
+            self._refused.clear()
 
     @contextmanager
     def still(self) -> Iterator[None]:
@@ -77,15 +92,29 @@ class LocalCopy:
                 self._place(self._stored(), None)
             yield
 
-    def _receive(self, state: State, stored: State, fetch: Fetch, limits: Limits) -> None:
-        known = set[str]().union(*(described.objects() for described in stored.repositories))
+    def _receive(self, state: State, stored: State, fetch: Fetch, limits: Limits) -> State:
+        """Returns the state as far as it could be had. An inner repository, such as a shallow one, holds up no other."""
+        known = stored.objects()
+        refused: list[bytes] = []
         commits = {commit for described in stored.repositories for commit in described.commits()}
         for described in state.repositories:
-            if not (wanted := described.objects() - known):
+            if not (wanted := described.objects() - known) or _lies_in(described.path, *refused):
+                continue
+            if self._refused.get(described.path) == described:
+                refused.append(described.path)
                 continue
             if not commits.issuperset(described.commits()):  # The pod may have fetched them from the history.
                 known |= set(repository.bare(self.history).refs("refs/heads").values())
-            self._unpack(partial(fetch, described.path, list(wanted), list(known)), limits)
+            try:
+                self._unpack(partial(fetch, described.path, list(wanted), list(known)), limits)
+            except GitError:
+                if not described.path:
+                    raise
+                self._refused[described.path] = described
+                refused.append(described.path)
+        had = [described for described in state.repositories if not _lies_in(described.path, *refused)]
+        as_before = [described for described in stored.repositories if _lies_in(described.path, *refused)]
+        return State([*had, *as_before], [*state.left_out, *refused])
 
     def _unpack(self, write_pack: Callable[[Sink], None], limits: Limits) -> None:
         size = 0
@@ -102,6 +131,7 @@ class LocalCopy:
         with piping.spooled(write_within_limits) as pack:
             syncing = ["-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch"]
             piping.run_git(self.git, *syncing, "unpack-objects", "-q", "--strict", source=pack)
+        self._unswept_bytes += size
 
     def _place(self, state: State, present: State | None) -> None:
         known = present.by_path() if present else {}
@@ -160,8 +190,8 @@ class LocalCopy:
             os.close(descriptor)
 
 
-def _lies_in(path: bytes, folder: bytes) -> bool:
-    return path == folder or path.startswith(folder + b"/")
+def _lies_in(path: bytes, *folders: bytes) -> bool:
+    return any(path == folder or path.startswith(folder + b"/") for folder in folders)
 
 
 def _remove_locks(git: Git) -> None:

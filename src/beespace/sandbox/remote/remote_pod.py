@@ -65,6 +65,7 @@ class RemotePod:
         self._needs = needs
         self._gateway = services.gateway
         self._link = link
+        self._copy = copy
         self._git_settings = services.git.settings(link.ports, link.python)
         self._follower: Follower | None = None
         # What is wrong with the way in which the last command ended.
@@ -151,8 +152,13 @@ class RemotePod:
         try:
             memory_kills = asking.ask(self._link.stream, messages.EndCommand(self._undeleted), int)
             self._undeleted = []
+            self._copy.forget_refusals()
             if self._follower and (left_out := self._follower.bring_back()):
-                raise Refused(f"git could not add {', '.join(repr(path[:200]) for path in left_out[:_MOST_NAMED])}.")
+                paths = ", ".join(repr(path[:200]) for path in left_out[:_MOST_NAMED])
+                raise Refused(
+                    f"All is saved but {paths}. git can't carry a file that it can't read, a repository with only part "
+                    "of its history, or files in a submodule that is not set up."
+                )
         except (Exceeded, ConnectionError, TimeoutError) as error:
             self._fault = error
         except (BeespaceError, OSError) as error:

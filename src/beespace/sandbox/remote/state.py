@@ -75,3 +75,6 @@ class State(Struct, frozen=True):
 
     def by_path(self) -> dict[bytes, Repository]:
         return {repository.path: repository for repository in self.repositories}
+
+    def objects(self) -> set[str]:
+        return {object_id for repository in self.repositories for object_id in repository.objects()}
