@@ -66,6 +66,15 @@ def test_a_killed_worker_runs_no_turn_twice_and_its_pod_ends(laptop, namespace):
     assert tasks.file_of(alice, task, "turns.txt") == "turn\nturn"
 
 
+def test_a_task_that_is_paused_says_what_could_not_leave_its_pod(laptop):
+    [alice] = laptop.team(1)
+    task = tasks.start(alice, "echo kept > kept; (umask 777; echo lost > locked); echo written; sleep 600")
+    until(lambda: "written" in tasks.log(alice, task), PATIENCE_SECONDS)
+    alice.run("task", "pause", task["id"])
+    assert "All is saved but 'locked'." in tasks.reaches(alice, task, "paused")["reason"]
+    assert tasks.file_of(alice, task, "kept") == "kept"
+
+
 def test_a_task_that_gets_no_pod_says_why_and_uses_up_nothing(laptop, namespace):
     namespace.kubectl("create", "quota", "none", "--hard", "pods=0")
     until(lambda: "0/0" in namespace.kubectl("get", "quota"))

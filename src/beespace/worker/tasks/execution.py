@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from beespace.client import keys, settings
 from beespace.client.credentials import Agent
 from beespace.protocol.durations import span
+from beespace.protocol.errors import Refused
 from beespace.protocol.tasks import RepairKind, Task
-from beespace.sandbox.interface import Command
+from beespace.sandbox.interface import Command, PodLost
 from beespace.vendors import providers, resets
 from beespace.vendors.headless import Headless
 from beespace.worker.secrets import blanking
@@ -230,6 +231,19 @@ class Execution:
                     traffic.close()
                 command.stop()
         if stop:
-            raise CutShort(stop)
+            raise CutShort(self._with_any_loss(stop))
         self.sandbox.require_within_limits()
         return command.code or 0
+
+    def _with_any_loss(self, stop: Ending) -> Ending:
+        """A remote pod is deleted after a stop, so a person must hear of work that could not leave it."""
+        if not self.spec.backend.is_remote:
+            return stop
+        try:
+            self.sandbox.require_within_limits()
+        except PodLost:  # It was to go anyway.
+            return stop
+        except Refused as error:
+            outcome = "error" if stop.outcome == "stopped" else stop.outcome
+            return stop._replace(outcome=outcome, reason=f"{stop.reason} {error}".lstrip())
+        return stop
