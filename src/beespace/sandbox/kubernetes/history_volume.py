@@ -37,7 +37,9 @@ def filled(chosen: Choice, copy: LocalCopy, patience: Patience) -> HistoryMount 
                 assert link.history
                 top = copy.state().repositories[0]
                 try:
-                    sending.send_history(link.stream, copy, top, link.history, link.greeting.history_tips)
+                    sending.send_history(
+                        link.stream, copy, top, link.history, link.greeting.history_tips, patience.wait_for_another
+                    )
                 except (ConnectionError, TimeoutError):
                     link.raise_why_lost()
             _filled_at[chosen, name] = time.time()

@@ -2,12 +2,14 @@
 
 import io
 import json
+import signal
 import subprocess
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from beespace import platforms
 from beespace.git import configuration, large_files, variables
 from beespace.git.conversions import LFS, Conversions
 from beespace.sandbox import command_records, filter_commands, own_programs
@@ -64,6 +66,7 @@ class GitServices:
 
         with suppress(ValueError, TypeError, LookupError), self._room_for_filters:  # The client reports a failure.
             process = self._start_filter(*json.loads(incoming.readline(_LONGEST_REQUEST)))
+            threading.Thread(target=_kill_if_abandoned, args=(process, channel), name="filter", daemon=True).start()
             code, complaint = piping.run(process, iter(incoming.read1, b""), send_output)
             channel.write(command_records.record(command_records.STDERR, complaint))
             channel.write(command_records.record(command_records.EXIT, bytes([code % 256])))
@@ -78,5 +81,18 @@ class GitServices:
             environment = environment | configuration.as_variables(large_files.offline(self._clone / ".git/lfs"))
         pipe = subprocess.PIPE
         return subprocess.Popen(
-            ["/bin/sh", "-c", command], cwd=directory, env=environment, stdin=pipe, stdout=pipe, stderr=pipe
+            ["/bin/sh", "-c", command],
+            cwd=directory,
+            env=environment,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
         )
+
+
+def _kill_if_abandoned(process: subprocess.Popen[bytes], channel: Channel) -> None:
+    """A filter that hangs, as when it waits for a passphrase, would otherwise outlive its pod."""
+    channel.wait_until_unused()
+    if process.returncode is None:
+        platforms.signal_group(process.pid, signal.SIGKILL)

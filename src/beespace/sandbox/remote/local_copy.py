@@ -93,7 +93,7 @@ class LocalCopy:
             yield
 
     def _receive(self, state: State, stored: State, fetch: Fetch, limits: Limits) -> State:
-        """Returns the state as far as it could be had. An inner repository, such as a shallow one, holds up no other."""
+        """Returns the state as far as it could be had. An inner repository that git refuses holds up no other."""
         known = stored.objects()
         refused: list[bytes] = []
         commits = {commit for described in stored.repositories for commit in described.commits()}

@@ -83,6 +83,7 @@ class RemotePod:
             configuration.as_variables(self._git_settings),
             history=link.history,
             history_tips=link.greeting.history_tips,
+            while_waiting=needs.while_waiting,
         )
         if needs.keeps_work:
             self._follower = Follower(stream, copy, link.limits, on_silence=link.cut)

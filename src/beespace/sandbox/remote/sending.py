@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _COPIED_FILES = ("info/attributes", "info/global-attributes", "info/exclude", "s
 _LOCAL_SETTINGS = ("core.repositoryformatversion", "core.ignorecase", "core.precomposeunicode", "extensions.")
 # Packing a history takes a processor and much memory, and a run starts dozens of pods at once.
 _packing = threading.Semaphore(2)
+_TICK_SECONDS = 0.25
 
 
 def archive_of(home: Path) -> Path:
@@ -43,8 +45,9 @@ def send_clone(
     *,
     history: str | None,
     history_tips: Sequence[str],
+    while_waiting: Callable[[], None],
 ) -> None:
-    """`history` is a git folder in the pod, which holds the `history_tips` already."""
+    """`history` is a git folder in the pod, which holds the `history_tips` already. `while_waiting` may raise."""
     top = state.repositories[0]
     for described in state.repositories:
         git = copy.git_of(described)
@@ -66,15 +69,23 @@ def send_clone(
         request = messages.MakeRepository(
             str(copy.clone), described, lender, is_partial(git), tags, files, dict(variables)
         )
-        asking.tell(stream, request, send=partial(_send_pack, git, [*described.objects(), *tags.values()], known))
+        wanted = [*described.objects(), *tags.values()]
+        asking.tell(stream, request, send=partial(_send_pack, git, wanted, known, while_waiting))
 
 
-def send_history(stream: Stream, copy: LocalCopy, top: Repository, history: str, known: Sequence[str]) -> None:
+def send_history(
+    stream: Stream,
+    copy: LocalCopy,
+    top: Repository,
+    history: str,
+    known: Sequence[str],
+    while_waiting: Callable[[], None],
+) -> None:
     """Put the history of the clone's base on the pod's volume."""
     tips = list({commit for name, commit in top.refs.items() if name.startswith("refs/remotes/")} - set(known))
     if tips:
         request = messages.KeepHistory(history, top.object_format, tips, is_partial(copy.git))
-        asking.tell(stream, request, send=partial(_send_pack, copy.git, tips, known))
+        asking.tell(stream, request, send=partial(_send_pack, copy.git, tips, known, while_waiting))
 
 
 def is_partial(git: Git) -> bool:
@@ -86,9 +97,25 @@ def _settings_of(git: Git) -> list[tuple[str, str]]:
     return [(key, value) for key, _, value in entries if not key.startswith(_LOCAL_SETTINGS)]
 
 
-def _send_pack(git: Git, wanted: Sequence[str], known: Sequence[str], sink: Sink) -> None:
-    with _packing:
-        piping.send_pack(git, wanted, known, sink)
+def _send_pack(
+    git: Git, wanted: Sequence[str], known: Sequence[str], while_waiting: Callable[[], None], sink: Sink
+) -> None:
+    """A long history takes minutes over a slow line, and its task may be cancelled meanwhile."""
+    looked_at = time.monotonic()
+
+    def send(piece: bytes) -> None:
+        nonlocal looked_at
+        sink(piece)
+        if time.monotonic() - looked_at >= _TICK_SECONDS:
+            looked_at = time.monotonic()
+            while_waiting()
+
+    while not _packing.acquire(timeout=_TICK_SECONDS):
+        while_waiting()
+    try:
+        piping.send_pack(git, wanted, known, send)
+    finally:
+        _packing.release()
 
 
 def _send_file(file: Path, sink: Sink) -> None:
