@@ -134,9 +134,11 @@ def test_with_a_volume_the_history_is_sent_once_and_no_task_can_change_it(site, 
     sizes = []
     send_pack = sending._send_pack
 
-    def counting(git, wanted, known, sink):
+    def counting(git, wanted, known, while_waiting, sink):
         sizes.append(0)
-        send_pack(git, wanted, known, lambda piece: (sizes.append(sizes.pop() + len(piece)), sink(piece)))
+        send_pack(
+            git, wanted, known, while_waiting, lambda piece: (sizes.append(sizes.pop() + len(piece)), sink(piece))
+        )
 
     monkeypatch.setattr(sending, "_send_pack", counting)
     for _ in range(2):
@@ -219,6 +221,26 @@ def test_a_pod_that_ends_under_its_command_says_why_and_has_left_its_work(site, 
         with pytest.raises(error, match=words):
             sandbox.require_within_limits()
         assert not sandbox.can_serve({})
+
+
+def test_a_lease_outlasts_its_login_and_one_that_was_deleted_owns_no_new_pod(site):
+    login = site.folder / "login"
+    login.write_text((cluster.folder() / "worker").read_text())
+    site.make().configure(kubernetes_config=str(login))
+    with site.start():
+        site.namespace.kubectl("delete", "rolebinding", "worker")
+        login.write_text((cluster.folder() / "admin").read_text())
+    until(lambda: not site.namespace.pods())
+
+    with site.start() as sandbox:
+        command = begin(sandbox, "sleep 600")
+        site.namespace.kubectl("delete", "jobs", "--all")
+        list(command.lines())
+        with pytest.raises(PodLost):
+            sandbox.require_within_limits()
+    with site.start() as sandbox:
+        assert len(site.namespace.kubectl("get", "jobs", "-o", "name").split()) == 1
+        assert run(sandbox, "cat a") == ["one"]
 
 
 def test_a_lease_is_renewed_and_once_it_is_not_the_cluster_deletes_the_pods(site, monkeypatch):

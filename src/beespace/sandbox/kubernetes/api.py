@@ -115,7 +115,11 @@ class Api:
 
 def to(access: Access) -> Api:
     """The same for all pods, until the kubeconfig is written anew, as a new login does."""
-    return _kept(access, access.config_file.stat().st_mtime_ns if access.context else 0)
+    try:
+        written_at = access.config_file.stat().st_mtime_ns if access.context else 0
+    except OSError as error:  # A login tool may be replacing it.
+        raise NoPodYet(f"{access.config_file} can't be read: {error.strerror}.") from None
+    return _kept(access, written_at)
 
 
 def error_for(code: int, body: bytes) -> NoPod:

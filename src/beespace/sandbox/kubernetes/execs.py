@@ -12,7 +12,7 @@ from functools import cache
 
 from httpx2.websockets import AsyncWebSocketSession, WebSocketUpgradeError
 
-from beespace.sandbox.interface import NoPod
+from beespace.sandbox.interface import NoPod, NoPodYet
 from beespace.sandbox.kubernetes import api, manifests
 from beespace.sandbox.kubernetes.api import Api
 from beespace.sandbox.stream import PIECE_BYTES
@@ -35,6 +35,8 @@ class Exec:
         self.socket, far_end = socket.socketpair()
         # Why the program could not be started, if the API server has said so.
         self.refusal: NoPod | None = None
+        # Why there was no connection, if another pod may fare better.
+        self.mishap = ""
         self._complaint = b""
         self._cluster = cluster
         self._path = cluster.path("pods", pod_name, "exec")
@@ -68,6 +70,13 @@ class Exec:
         except WebSocketUpgradeError as error:
             if error.response.status_code in (401, 403):
                 self.refusal = api.error_for(error.response.status_code, b'{"message": "you may not exec in pods"}')
+            else:
+                self.mishap = (
+                    f"The cluster answered `exec` with status {error.response.status_code}. "
+                    "Its API server must reach the nodes, and any proxy before it must pass WebSockets."
+                )
+        except NoPodYet as error:
+            self.mishap = error.message
         except NoPod as error:
             self.refusal = error
         finally:

@@ -14,9 +14,9 @@ from contextlib import suppress
 import msgspec
 
 from beespace.sandbox.interface import NoPod
-from beespace.sandbox.kubernetes import manifests, network_policy
-from beespace.sandbox.kubernetes.api import Api
-from beespace.sandbox.kubernetes.choice import Choice
+from beespace.sandbox.kubernetes import api, manifests, network_policy
+from beespace.sandbox.kubernetes.api import Api, Rejected
+from beespace.sandbox.kubernetes.choice import Access, Choice
 from beespace.sandbox.kubernetes.manifests import Owner
 from beespace.sandbox.kubernetes.statuses import Metadata, Pod, PodList
 
@@ -65,29 +65,39 @@ class Seat:
 
 
 class Lease:
-    def __init__(self, api: Api, chosen: Choice) -> None:
-        self.api = api
+    def __init__(self, chosen: Choice) -> None:
+        self._access = chosen.access
         self.changed = threading.Condition()
         self.seats: dict[str, Seat] = {}
         self.departures = 0
         # Why the watch does not work, if it does not.
         self.fault: NoPod | None = None
-        network_policy.require(api)
+        # A pod has been deleted under its seat since the Job was last seen. The Job may have been deleted with it.
+        self._is_in_doubt = False
+        self._is_gone = False
+        cluster = self.cluster()
+        network_policy.require(cluster)
         name = f"beespace-{os.urandom(5).hex()}"
         # The wall clock goes on while a laptop sleeps, as the cluster's does.
         self._made_at = time.time()
         self._renewed_at = self._made_at
-        made = api.post(api.path("jobs"), manifests.lease(name, chosen, LEASE_SECONDS))
+        made = cluster.post(cluster.path("jobs"), manifests.lease(name, chosen, LEASE_SECONDS))
         self.owner = Owner(name, msgspec.json.decode(made, type=_Object).metadata.uid)
         self._has_ended = threading.Event()
         atexit.register(self.end)
         for work in (self._renew, self._watch):
             threading.Thread(target=work, name="lease", daemon=True).start()
 
+    def cluster(self) -> Api:
+        """It is looked up for each call, so that running pods outlast the login that they were started with."""
+        return api.to(self._access)
+
     def take_seat(self) -> Seat | None:
         """None if the lease may end before the pod has done its work."""
+        if self._is_in_doubt:
+            self._extend()
         with self.changed:
-            if self._has_ended.is_set() or time.time() - self._renewed_at > LEASE_SECONDS / 2:
+            if self._has_ended.is_set() or self._is_gone or time.time() - self._renewed_at > LEASE_SECONDS / 2:
                 return None
             seat = Seat(self)
             self.seats[seat.name] = seat
@@ -100,13 +110,15 @@ class Lease:
     def delete_pod(self, name: str) -> None:
         """If the cluster can't be reached, the pod goes when the watch next lists it, or with the lease."""
         with suppress(NoPod):
-            self.api.delete(self.api.path("pods", name))
+            cluster = self.cluster()
+            cluster.delete(cluster.path("pods", name))
 
     def end(self) -> None:
         self._has_ended.set()
         atexit.unregister(self.end)
         with suppress(NoPod):
-            self.api.delete(self.api.path("jobs", self.owner.name), _LEAVING_SECONDS)
+            cluster = self.cluster()
+            cluster.delete(cluster.path("jobs", self.owner.name), _LEAVING_SECONDS)
 
     def _renew(self) -> None:
         while not self._has_ended.wait(LEASE_SECONDS / _RENEWALS_IN_A_LEASE):
@@ -114,22 +126,31 @@ class Lease:
                 if not self.seats:
                     self._has_ended.set()
                     break
-            now = time.time()
-            deadline = {"activeDeadlineSeconds": max(int(now - self._made_at), 0) + LEASE_SECONDS}
-            with suppress(NoPod):  # If the Job is gone, the watch tells of its pods' end.
-                self.api.patch(self.api.path("jobs", self.owner.name), {"spec": deadline})
-                self._renewed_at = now
+            self._extend()
         self.end()
 
+    def _extend(self) -> None:
+        now = time.time()
+        deadline = {"activeDeadlineSeconds": max(int(now - self._made_at), 0) + LEASE_SECONDS}
+        try:
+            cluster = self.cluster()
+            cluster.patch(cluster.path("jobs", self.owner.name), {"spec": deadline})
+        except NoPod as error:
+            if isinstance(error, Rejected) and error.reason == "NotFound":
+                self._is_gone = True  # The watch tells of its pods' end.
+        else:
+            self._renewed_at = now
+            self._is_in_doubt = False
+
     def _watch(self) -> None:
-        path = self.api.path("pods")
         selector = f"{manifests.LEASE_LABEL}={self.owner.name}"
         version = ""
         while not self._has_ended.is_set():
             try:
-                version = version or self._list(path, selector)
+                cluster = self.cluster()
+                version = version or self._list(cluster, selector)
                 self.fault = None
-                for line in self.api.watch(path, labelSelector=selector, resourceVersion=version):
+                for line in cluster.watch(cluster.path("pods"), labelSelector=selector, resourceVersion=version):
                     version = self._hear(msgspec.json.decode(line, type=_Event))
             except (NoPod, ValueError) as error:
                 self.fault = error if isinstance(error, NoPod) else None
@@ -137,11 +158,11 @@ class Lease:
             if not version:
                 self._has_ended.wait(_PAUSE_SECONDS)
 
-    def _list(self, path: str, selector: str) -> str:
+    def _list(self, cluster: Api, selector: str) -> str:
         """Returns the version that a watch goes on from."""
         with self.changed:
             seen = [seat.pod for seat in self.seats.values() if seat.pod]
-        listed = msgspec.json.decode(self.api.get(path, labelSelector=selector), type=PodList)
+        listed = msgspec.json.decode(cluster.get(cluster.path("pods"), labelSelector=selector), type=PodList)
         for pod in listed.items:
             self._note(pod, is_deleted=False)
         names = {pod.metadata.name for pod in listed.items}
@@ -164,6 +185,8 @@ class Lease:
         with self.changed:
             if seat := self.seats.get(pod.metadata.name):
                 seat.pod = pod
+                if pod.metadata.deletion_timestamp:
+                    self._is_in_doubt = True
             self.changed.notify_all()
         if seat and pod.has_ended:
             seat.on_end()
@@ -171,12 +194,12 @@ class Lease:
             self.delete_pod(pod.metadata.name)
 
 
-_leases: dict[Api, Lease] = {}
+_leases: dict[Access, Lease] = {}
 _choosing = threading.Lock()
 
 
-def take_seat(api: Api, chosen: Choice) -> Seat:
+def take_seat(chosen: Choice) -> Seat:
     with _choosing:
-        while not (seat := api in _leases and _leases[api].take_seat()):
-            _leases[api] = Lease(api, chosen)
+        while not (seat := chosen.access in _leases and _leases[chosen.access].take_seat()):
+            _leases[chosen.access] = Lease(chosen)
         return seat

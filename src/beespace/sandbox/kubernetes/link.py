@@ -9,7 +9,7 @@ from typing import NoReturn
 import beespace
 from beespace import home
 from beespace.sandbox import own_programs, process_tree
-from beespace.sandbox.interface import NoPod
+from beespace.sandbox.interface import NoPod, PodLost
 from beespace.sandbox.kubernetes import choice, manifests, starting, statuses
 from beespace.sandbox.kubernetes.choice import Choice
 from beespace.sandbox.kubernetes.execs import Exec
@@ -44,7 +44,7 @@ class PodLink:
     def connect(self, services: Mapping[str, Service]) -> None:
         starting.wait_until_running(self._seat, self._chosen, self._patience)
         program = own_programs.arguments("beespace.sandbox.remote.pod_program", self.python)
-        self._exec = Exec(self._seat.lease.api, self._seat.name, [*program, *services])
+        self._exec = Exec(self._seat.lease.cluster(), self._seat.name, [*program, *services])
         self._seat.on_end = self.cut  # A node that has died ends no connection.
         self.stream = Stream(SocketTransport(self._exec.socket), services, is_workers=True)
         self.stream.start()
@@ -71,6 +71,8 @@ class PodLink:
 
     def raise_why_lost(self) -> NoReturn:
         self._seat.wait_for_end(_EXPLAINING_SECONDS)
+        if self._exec and self._exec.mishap and self._seat.pod and self._seat.pod.is_running:
+            raise PodLost(self._exec.mishap) from None
         raise statuses.why_ended(self._seat.pod, self._chosen) from None
 
     def close(self) -> None:

@@ -56,7 +56,7 @@ def create(chosen: Choice, folder: Path | None, history: HistoryMount | None, pa
         seat = None
         try:
             cluster = api.to(chosen.access)
-            seat = leases.take_seat(cluster, chosen)
+            seat = leases.take_seat(chosen)
             cluster.post(cluster.path("pods"), manifests.pod(seat.name, seat.lease.owner, chosen, folder, history))
             return seat
         except NoPodYet as error:
