@@ -38,6 +38,7 @@ from beespace.hub.runtime.call import Kind
 from beespace.hub.runtime.clock import system_clock
 from beespace.hub.store.database import Database
 from beespace.protocol.errors import BeespaceError, Forbidden, Invalid, Unavailable
+from beespace.sandbox import exit_actions
 from beespace.server.admin import automatic_backups, databases
 from beespace.server.admin.backup_schedule import BackupSchedule
 from beespace.server.api import requests
@@ -128,6 +129,7 @@ def _serve(database: Database) -> None:
     app.router.routes.insert(1, Route(protocol.PREFIX + connection.SCREENING, _screen, methods=["POST"]))
     app.router.routes.insert(2, Route(protocol.PREFIX + blanking.OPERATION, _locate_secrets, methods=["POST"]))
     server = Server(hub, app, on_ready=ready, on_stop=serving.close)
+    exit_actions.run_when_terminated()  # The server passes the signal on once it has stopped.
     server.run([listener])
 
 

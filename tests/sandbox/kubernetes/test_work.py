@@ -66,6 +66,14 @@ def test_a_killed_worker_runs_no_turn_twice_and_its_pod_ends(laptop, namespace):
     assert tasks.file_of(alice, task, "turns.txt") == "turn\nturn"
 
 
+def test_a_worker_that_is_stopped_leaves_nothing_in_the_cluster(laptop, namespace):
+    laptop.configure(namespace.settings(kubernetes_cpus=5000, kubernetes_request_percent=100))
+    [alice] = laptop.team(1)
+    tasks.says(alice, tasks.start(alice, ":"), "It waits for its pod.")
+    alice.run("hub", "stop")
+    until(lambda: not namespace.kubectl("get", "pods,jobs", "-o", "name"), 30)
+
+
 def test_a_task_that_is_paused_says_what_could_not_leave_its_pod(laptop):
     [alice] = laptop.team(1)
     task = tasks.start(alice, "echo kept > kept; (umask 777; echo lost > locked); echo written; sleep 600")

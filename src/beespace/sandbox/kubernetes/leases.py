@@ -4,7 +4,6 @@ The owner is a Job whose deadline this process keeps moving. If the process neve
 cluster deletes the Job and its pods, whether they run or still wait.
 """
 
-import atexit
 import os
 import threading
 import time
@@ -13,6 +12,7 @@ from contextlib import suppress
 
 import msgspec
 
+from beespace.sandbox import exit_actions
 from beespace.sandbox.interface import NoPod
 from beespace.sandbox.kubernetes import api, manifests, network_policy
 from beespace.sandbox.kubernetes.api import Api, Rejected
@@ -84,7 +84,7 @@ class Lease:
         made = cluster.post(cluster.path("jobs"), manifests.lease(name, chosen, LEASE_SECONDS))
         self.owner = Owner(name, msgspec.json.decode(made, type=_Object).metadata.uid)
         self._has_ended = threading.Event()
-        atexit.register(self.end)
+        exit_actions.add(self.end)
         for work in (self._renew, self._watch):
             threading.Thread(target=work, name="lease", daemon=True).start()
 
@@ -115,7 +115,7 @@ class Lease:
 
     def end(self) -> None:
         self._has_ended.set()
-        atexit.unregister(self.end)
+        exit_actions.discard(self.end)
         with suppress(NoPod):
             cluster = self.cluster()
             cluster.delete(cluster.path("jobs", self.owner.name), _LEAVING_SECONDS)
