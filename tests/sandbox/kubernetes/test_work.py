@@ -3,11 +3,13 @@
 import os
 import signal
 import socket
+from contextlib import closing
 
 import pytest
 
-from tests.support import jsonl, record, tasks, until
+from tests.support import jsonl, record, tasks, toolchains, until
 from tests.support.model import Model, Script, say, shell
+from tests.support.registries import SAMPLES, Registry
 from tests.support.rigs import CLIS
 from tests.support.rigs.rig import KEY_ENDING
 from tests.support.runs import EPIC, child
@@ -51,6 +53,29 @@ def test_a_task_is_set_up_repaired_and_checked_in_pods_and_lands(laptop, namespa
     assert alice.git("ls-tree", "--name-only", "main").split() == [".gitignore", "beespace.toml", "src", "work.txt"]
     pods_are_gone(namespace)
     until(lambda: not (laptop.home / "pods" / task["id"]).exists(), 60)
+
+
+def test_only_setup_reaches_the_registry_and_the_check_still_knows_its_address(laptop):
+    laptop.install("uv", folder=toolchains.path_with("uv"))
+    with closing(Registry()) as registry:
+        for name, text in registry.user_files().items():
+            laptop.at(laptop.folder).write(name, text)
+        fetch = f"/opt/beespace/bin/python fetch.py {registry.url}/simple/first/"
+        files = {
+            **SAMPLES["uv"].files(["first"], 1),
+            "uv.lock": "version = 1\n",
+            ".gitignore": ".env\n",
+            "fetch.py": "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])",
+            "beespace.toml": f"""
+                copy = [".env"]
+                setup = "! test -e .env && {fetch}"
+                check = "grep KEY .env && ! {fetch} && grep {registry.host} ~/.config/uv/uv.toml"
+            """,
+        }
+        alice, bob = laptop.team(files=files)
+        alice.write(".env", "KEY=1\n")
+        bob.shell("echo work > work.txt; git add work.txt; git commit -qm Work")
+        assert "The check passed" in bob.json("land")["reason"]
 
 
 def test_a_killed_worker_runs_no_turn_twice_and_its_pod_ends(laptop, namespace):

@@ -51,6 +51,8 @@ class RemoteRun:
             launches.lend_to_setup()
             self._of_setup, registries = launches.of_setup()
         self._of_job = launches.of_job(is_installed=bool(project.setup), registry_hosts=registries)
+        if self._of_setup:  # Its files are deleted as it ends, and the job's tools need the registries' addresses too.
+            self._of_job = self._of_job._replace(files={**self._of_setup.files, **self._of_job.files})
         self._needs = self._of_job.needs._replace(keeps_work=False)
         self._copies = {str(self._needs.clone / name): text for name, text in copies.items()}
 
