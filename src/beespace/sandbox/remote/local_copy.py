@@ -7,6 +7,7 @@ All objects are kept in the clone's own git folder, and the repositories inside 
 """
 
 import fcntl
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -51,6 +52,7 @@ class LocalCopy:
                 state = Capturer(self.clone, takes_ignored=True).capture()
                 for inner in state.repositories[1:]:
                     self._take_over_objects(self.git_of(inner))
+                    shutil.copyfile(self.git_of(inner).git_dir / "config", self._first_settings_of(inner))
                 for described in state.repositories:
                     vetting.require_distinct_names(self.git, described)
                 self._store(state)
@@ -161,6 +163,12 @@ class LocalCopy:
         else:
             repository.create(root / ".git", described.object_format)
             repository.borrow_objects(Git(root, root / ".git"), self.git.git_dir)
+            if self._first_settings_of(described).exists():
+                shutil.copyfile(self._first_settings_of(described), root / ".git/config")
+
+    def _first_settings_of(self, inner: Repository) -> Path:
+        """A submodule that is emptied and filled again needs them, as they say who commits there."""
+        return self._state_file.with_name(f"settings-{hashlib.sha256(inner.path).hexdigest()[:16]}")
 
     def _take_over_objects(self, inner: Git) -> None:
         repository.borrow_objects(inner, self.git.git_dir)
