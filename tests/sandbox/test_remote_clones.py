@@ -144,6 +144,21 @@ def test_a_pods_attributes_start_none_of_the_users_filters_in_the_copy(pair, tmp
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["PATH", "PYTHONPATH"])
+def test_a_relative_search_path_finds_none_of_a_pods_programs(pair, tmp_path, monkeypatch, name):
+    pair.work(f"""
+        printf '#!/bin/sh\\n: > {tmp_path}/ran\\n' > git; chmod +x git
+        echo 'open("{tmp_path}/ran", "w")' > json.py
+    """)
+    monkeypatch.setenv(name, f".:{os.environ.get(name, '')}")
+    with (tmp_path / "answer").open("wb") as answer:
+        reader = Reader(confined_program.__name__, ["ignored"], b"", 60)
+        backends.load("kubernetes").read_clone(ReaderNeeds(pair.clone, pair.copy.history), reader, answer)
+    assert not (tmp_path / "ran").exists()
+    assert ".env" in (tmp_path / "answer").read_text()
+
+
 def test_a_worktree_in_the_clone_is_no_submodule_of_its_work(pair, tmp_path):
     pair.work("git worktree add -q -b helper inner; echo new > new")
     (tmp_path / "objects/info").mkdir(parents=True)

@@ -35,7 +35,8 @@ def run_reader_unconfined(
         filters = configuration.as_variables(needs.conversions.filters_from_checkout())
     else:
         filters = _WITHOUT_USERS_SETTINGS
-    environment = {**git_variables.current(), **filters, **variables}
+    checkout = needs.conversions.checkout if needs.conversions else None
+    environment = {**git_variables.anchored(git_variables.current(), checkout), **filters, **variables}
     return run_reader(reader, stdout, wrapper=[], directory=needs.clone, variables=environment)
 
 

@@ -78,7 +78,8 @@ class GitServices:
         environment = self._environment
         if name == LFS:
             directory = self._clone
-            environment = environment | configuration.as_variables(large_files.offline(self._clone / ".git/lfs"))
+            environment = variables.anchored(environment, self._conversions.checkout)
+            environment |= configuration.as_variables(large_files.offline(self._clone / ".git/lfs"))
         pipe = subprocess.PIPE
         return subprocess.Popen(
             ["/bin/sh", "-c", command],
