@@ -1,4 +1,4 @@
-"""Large checkouts and large files: `python -m benchmarks.large [unchanged|untracked] [REPOSITORY]`.
+"""Large checkouts and large files: `python -m benchmarks.large [unchanged|untracked|task] [REPOSITORY]`.
 
 With a repository's path, a scratch clone of it takes the place of the generated one.
 """
@@ -24,6 +24,7 @@ WORKSPACES = 8
 MANY_FILES = 30_000
 FEW_FILES = 2500
 ROUNDS = 15
+TASK_ROUNDS = 3
 LARGE_FILES = 10
 LARGE_FILE_BYTES = 100_000_000
 QUIET_SECONDS = 3
@@ -76,6 +77,34 @@ def untracked(repository):
     gigabytes = LARGE_FILES * LARGE_FILE_BYTES / 1e9
     print(f"An edit beside {gigabytes:g} GB of untracked files, against the same edit without them")
     _compare("To its notice (target: 1.3)", beside, without)
+
+
+def task(repository):
+    """A task whose command does nothing, and `git worktree add`, take turns."""
+    with _scratch_machine() as machine:
+        [person] = _team(machine.allow_pods(), 1, repository, MANY_FILES)
+        until(lambda: not person.json("conflicts")["unknown"], 600)
+        daemon = _settled_daemon(machine)
+        # Beespace would take a worktree of its own clone for a workspace.
+        person.git("clone", "-q", "--bare", ".", "../plain.git")
+        plain = person.at("../plain.git")
+
+        def run_and_remove(option):
+            person.run("task", "remove", person.json("task", "run", "Do it", "--command", ":", "--wait", option)["id"])
+
+        works = (
+            lambda: run_and_remove("--no-pod"),
+            lambda: run_and_remove("--pod"),
+            lambda: plain.git("worktree", "add", "-q", "--detach", "../worktree"),
+            lambda: plain.git("worktree", "remove", "../worktree"),
+        )
+        rounds = ([_cost(daemon, work) for work in works] for _ in range(TASK_ROUNDS))
+        without_pod, in_pod, adding, removing = zip(*rounds, strict=True)
+        file_count = person.git("ls-files", "-z").count("\0")
+    print(f"An empty task on {file_count:,} files, started, run and removed, against one `git worktree add`")
+    _compare("With no pod (target: 3)", without_pod, adding)
+    _compare("In a pod", in_pod, adding)
+    _compare("`git worktree remove`", removing, adding)
 
 
 class _Editor:
@@ -153,7 +182,7 @@ def _compare(label, costs, yardsticks):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (unchanged, untracked)}
+    parts = {part.__name__: part for part in (unchanged, untracked, task)}
     paths = [argument for argument in sys.argv[1:] if argument not in parts]
     for name in [argument for argument in sys.argv[1:] if argument in parts] or parts:
         parts[name](paths[0] if paths else None)

@@ -16,7 +16,7 @@ def write_files(work: Path, tree: str, settings: Settings, *, is_partial: bool) 
     if unfetched:
         paths = os.fsencode("".join(f"{path}\0" for path in unfetched))
         WRITING.output(work, *options, "update-index", "--skip-worktree", "-z", "--stdin", stdin=paths)
-    COPYING.output(work, *options, "checkout-index", "--all", "--force", "--index")
+    COPYING.output(work, *options, "-c", "checkout.workers=0", "checkout-index", "--all", "--force", "--index")
     return unfetched
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +22,6 @@ from beespace.worker.tasks import checkout
 
 # A rollback gives a file another inode and ctime, and git would then write it again, with a new mtime.
 _BY_SIZE_AND_MTIME = {"core.checkstat": "minimal", "core.trustctime": "false"}
-_NANOSECONDS = 1_000_000_000
 
 
 class Cloner:
@@ -55,7 +53,7 @@ class Cloner:
         if cache.saved.tree:
             shutil.copy2(cache.saved_index, clone / ".git/index")
             self._clear_the_way(clone, listing.of_tree(self._store.path, cache.saved.tree), wanted)
-            _wait_for_next_second(cache.saved.checked_out_at)
+            checkout.wait_for_next_second(cache.saved.checked_out_at)
         checkout.write_files(clone, self._store, git_settings, self._backend, has_files=bool(cache.saved.tree))
         shutil.copy2(clone / ".git/index", cache.last_index)
         return self._complete(clone)
@@ -101,10 +99,3 @@ def copy_untracked(clone: Path, source: Path, patterns: Sequence[str]) -> None:
         raise Refused("`setup` damaged the .git folder of the check's clone. Have it leave that folder alone.")
     mirror.remove(exclusions)
     checkout.copy_untracked(clone, [source], patterns)
-
-
-def _wait_for_next_second(nanoseconds: int) -> None:
-    """Python and git know a file by its size and its mtime in whole seconds, so a changed one needs a later second."""
-    next_second = nanoseconds // _NANOSECONDS + 1.02
-    if 0 < (seconds := next_second - time.time()) <= 1.02:
-        time.sleep(seconds)

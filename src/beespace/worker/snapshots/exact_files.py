@@ -6,6 +6,7 @@ A snapshot keeps those bytes too, so that a restore is exact and needs no filter
 import hashlib
 import os
 from collections.abc import Collection, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def find(
         facts, _, path = entry.partition("\t")
         if facts.startswith("H 100") and (suspects is None or path in suspects) and path not in left_out:
             stored[path] = facts.split()[1:3]
-    differing = [path for path in _outside_lfs(in_index, stored) if _differs(root / path, stored[path][1])]
+    differing = list(_differing(root, in_index, {path: blob for path, (_, blob) in stored.items()}))
     if not differing:
         return {}
     asked = b"".join(_quoted(path) + b"\n" for path in differing)
@@ -68,12 +69,28 @@ def _suspects(in_index: Runner, head: str | None, hints: Hints) -> set[str] | No
     return suspects
 
 
-def _outside_lfs(in_index: Runner, paths: Collection[str]) -> Iterator[str]:
-    """Git LFS keeps its files' exact bytes itself."""
-    if paths:
-        asked = os.fsencode("".join(f"{path}\0" for path in paths))
-        attributes = fields(output_of(in_index("check-attr", "--stdin", "-z", "filter", stdin=asked)))
-        yield from (path for path, name in zip(attributes[::3], attributes[2::3], strict=True) if name != LFS)
+def _differing(root: Path, in_index: Runner, blobs: Mapping[str, str]) -> Iterator[str]:
+    """Git LFS keeps its files' exact bytes itself. Only another filter, or an encoding, can keep a file's size."""
+    if not blobs:
+        return
+    asked = os.fsencode("".join(f"{path}\0" for path in blobs))
+    attributes = fields(
+        output_of(in_index("check-attr", "--stdin", "-z", "filter", "working-tree-encoding", stdin=asked))
+    )
+    asked = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    # In a partial clone, git may stop at a blob that was never fetched.
+    sizes = in_index("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked).stdout.splitlines()
+    for path, name, encoding, size in zip_longest(blobs, attributes[2::6], attributes[5::6], sizes):
+        is_plain = name == encoding == "unspecified"
+        if name != LFS and not (is_plain and size == _size_of(f"{root}/{path}")) and _differs(root / path, blobs[path]):
+            yield path
+
+
+def _size_of(file: str) -> bytes:
+    try:
+        return b"%d" % os.lstat(file).st_size
+    except OSError:
+        return b""
 
 
 def id_of_file(file: Path, like: str) -> str:

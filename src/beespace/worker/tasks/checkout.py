@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,9 @@ from beespace.worker.snapshots.store import Store
 
 # A pod sees its files under another user's id, and git would take every one for changed.
 _LOOSE_STAT = {"core.checkstat": "minimal"}
+# About ten thousand files.
+_LARGE_INDEX_BYTES = 1_000_000
+_NANOSECONDS = 1_000_000_000
 
 
 def download(store: Store, git_settings: Conversions, base: Base, commit: str, seconds: float = IMPORT_SECONDS) -> None:
@@ -76,6 +80,21 @@ def write_files(
         checkouts.update_files(work, "HEAD", settings)
     else:
         checkouts.write_files(work, "HEAD", settings, is_partial=store.is_partial)
+
+
+def settle_index(work: Path) -> None:
+    """git reads a file again at each look while the index is of the same second. In a large clone that is thousands."""
+    written = (work / ".git/index").stat()
+    if written.st_size > _LARGE_INDEX_BYTES:
+        wait_for_next_second(written.st_mtime_ns)
+        WRITING.run(work, "update-index", "-q", "--refresh", "--force-write-index")
+
+
+def wait_for_next_second(nanoseconds: int) -> None:
+    """Python and git know a file by its size and its mtime in whole seconds, so a changed one needs a later second."""
+    next_second = nanoseconds // _NANOSECONDS + 1.02
+    if 0 < (seconds := next_second - time.time()) <= 1.02:
+        time.sleep(seconds)
 
 
 def fill_submodules(work: Path, workspaces: Sequence[Path], settings: Settings | None = None) -> None:

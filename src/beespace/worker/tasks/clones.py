@@ -52,6 +52,7 @@ def make(task_id: str, branch: str, spec: TaskSpec, taken_over: Snapshot | None 
     included = worktree_include.as_copy_patterns(spec.source._replace(path=str(source)), workspaces)
     checkout.copy_untracked(work, workspaces, [*project_file.read(source, base).copy, *included])
     tags.copy(tags.read(source), source, work)
+    checkout.settle_index(work)
 
     final = folder(task_id, spec)
     final.parent.mkdir(0o700, exist_ok=True)
