@@ -30,6 +30,7 @@ bench: .venv/installed-dev
 	.ci/postgres $(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.conflicts
 	$(BIN)/python -m benchmarks.worktrees
+	$(BIN)/python -m benchmarks.churn
 	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.code_conflicts
 	$(BIN)/python -m benchmarks.landing

@@ -1,5 +1,6 @@
 """The background process keeps nothing in memory for an agent, a worktree or a file that is long gone."""
 
+import asyncio
 import gc
 import re
 import threading
@@ -7,10 +8,13 @@ import time
 import uuid
 import weakref
 
+from starlette.requests import Request
+
 from beespace import home
 from beespace.client import credentials
 from beespace.fading_cache import FadingCache
 from beespace.hub.reservations import globs
+from beespace.server.api import requests
 from beespace.worker import heap
 from beespace.worker.secrets import additions, blobs
 from beespace.worker.snapshots.schedule import SnapshotSchedule
@@ -25,6 +29,17 @@ def test_the_hub_forgets_a_silent_token_and_still_serves_it(hub, project):
         agents[-1]("mail.list")
     assert len(hub.hub._callers) <= 4  # Those of the last two agents, and the two tokens that registered them.
     assert agents[0]("mail.list") == []
+
+
+def test_the_strings_of_a_request_are_not_kept_for_the_next():
+    async def receive():
+        return {"type": "http.request", "body": b'["an agent\'s id"]'}
+
+    first, second = (
+        asyncio.run(requests.arguments(Request({"type": "http", "headers": []}, receive))) for _ in range(2)
+    )
+    assert first == second == ["an agent's id"]
+    assert first[0] is not second[0]
 
 
 def test_a_plain_path_has_its_stem_without_being_remembered():
@@ -86,9 +101,9 @@ def test_old_garbage_is_collected_once_there_is_enough_of_it():
     rings = [Ring(10)]
     gc.collect(1)  # What survives this is looked at only by a full collection.
     small = weakref.ref(rings.pop())
-    sweeper.sweep_if_due(time.monotonic() + 60)
+    sweeper.sweep(time.monotonic() + 60)
     assert small()
 
     large = weakref.ref(Ring(50_000))
-    sweeper.sweep_if_due(time.monotonic() + 120)
+    sweeper.sweep(time.monotonic() + 120)
     assert (small(), large()) == (None, None)

@@ -33,6 +33,24 @@ def aliases(place):
     return sorted(member["alias"] for member in place.json("who"))
 
 
+def come_and_go(alice, names):
+    """Each takes part and has work of its own. One also conflicts with bob's, who has changed `src/app.py`."""
+
+    def count_conflicts():
+        verdicts = alice.json("conflicts")
+        assert verdicts["unknown"] == []
+        return len(verdicts["conflicts"])
+
+    places = [add(alice, f"../{name}") for name in names]
+    for place in places:
+        place.write(f"{place.path.name}/notes.txt", "draft")
+    places[0].write("src/app.py", "by hand\n")
+    assert (count_conflicts(), len(aliases(alice))) == (1, 2 + len(names))
+    for place in places:
+        alice.git("worktree", "remove", "--force", str(place.path))
+    assert (count_conflicts(), aliases(alice)) == (0, ["alice", "bob"])
+
+
 def count_watches(pid):
     """Of inotify, so on Linux only."""
     count = 0

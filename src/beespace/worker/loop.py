@@ -78,7 +78,7 @@ class Worker:
             for agent in self._with_new_traces():
                 with shells.acting_in(agent.repo_id):
                     self._attempt(agent.path, partial(self._look_at, agent))
-            sweeper.sweep_if_due(time.monotonic())
+            sweeper.sweep(time.monotonic())
             # A command hands over its shell before it asks for work, perhaps in a project not yet followed.
             shells.arrival.wait(ROUND_SECONDS)
 

@@ -279,22 +279,11 @@ def test_fifty_short_lived_ones_leave_nothing_behind(own_machine):
     bob.write("src/app.py", "from bob\n")
     process = psutil.Process(own_machine.hub()["pid"])
 
-    def come_and_go(names):
-        """Each takes part and has work of its own. One also conflicts with bob's."""
-        places = [add(alice, f"../{name}") for name in names]
-        for place in places:
-            place.write(f"{place.path.name}/notes.txt", "draft")
-        places[0].write("src/app.py", "by hand\n")
-        assert (len(conflicts(alice)), len(aliases(alice))) == (1, 2 + len(names))
-        for place in places:
-            alice.git("worktree", "remove", "--force", str(place.path))
-        assert (conflicts(alice), aliases(alice)) == ([], ["alice", "bob"])
-
-    come_and_go([f"first-{number}" for number in range(10)])
+    hand_made.come_and_go(alice, [f"first-{number}" for number in range(10)])
     watches, threads = hand_made.count_watches(process.pid), process.num_threads()
     memory, files = own_memory(process), hand_made.small_files(own_machine)
     for batch in range(4):
-        come_and_go([f"brief-{batch}-{number}" for number in range(10)])
+        hand_made.come_and_go(alice, [f"brief-{batch}-{number}" for number in range(10)])
 
     until(lambda: hand_made.count_watches(process.pid) <= watches < 30)
     until(lambda: process.num_threads() <= threads + 4)  # The hub's pool of readers grows to a fixed size.

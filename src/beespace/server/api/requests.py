@@ -41,7 +41,8 @@ def idempotency_key(headers: Headers) -> str | None:
 
 async def arguments(request: Request) -> object:
     try:
-        return from_json(await body_of(request) or b"{}", allow_inf_nan=False)
+        # The parser would otherwise keep the last 16,000 short strings, such as the ids of agents that are gone.
+        return from_json(await body_of(request) or b"{}", allow_inf_nan=False, cache_strings=False)
     except ValueError as error:
         raise Invalid(f"The request is not JSON in UTF-8: {error}.") from None
 
