@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from beespace.sandbox.remote.piping import Sink
 from beespace.sandbox.remote.state import State
 from beespace.sandbox.stream import Stream
 
+_SLOW_SECONDS = 2
 _SILENT_SECONDS = 4 * messages.HEARTBEAT_SECONDS
 # By clone, those of this process whose pods are running.
 _followers: dict[Path, "Follower"] = {}
@@ -57,8 +59,13 @@ class Follower:
         with suppress(OSError), self._stream.open(messages.CHANGES) as changes:
             changes.idle_seconds = _SILENT_SECONDS
             while changes.receive():
+                began_at = time.monotonic()
                 with suppress(BeespaceError, OSError):  # It is tried again, and reported, when the command ends.
                     self.bring_back()
+                # A large file that keeps changing would otherwise take all of the line, and of a processor.
+                seconds = time.monotonic() - began_at
+                if seconds > _SLOW_SECONDS:
+                    self._stream.has_ended.wait(min(seconds, messages.HEARTBEAT_SECONDS))
         self._on_silence()
 
     def _fetch(self, path: bytes, wanted: list[str], known: list[str], sink: Sink) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import assert_never
 
 import psutil
-from msgspec.msgpack import Decoder
+from msgspec.msgpack import Decoder, encode
 
 import beespace
 from beespace import platforms
@@ -34,19 +34,21 @@ class _Pod:
 
     def serve(self, channel: Channel) -> None:
         incoming: Iterator[bytes] = iter(())
-        answer = None
+        answer = b""
         reply = Reply()
         try:
             request = messages.read(channel, _REQUESTS)
             incoming = messages.read_pieces(channel)
-            answer = self._answer(request, incoming, partial(messages.write_piece, channel))
+            answer = encode(self._answer(request, incoming, partial(messages.write_piece, channel)))
+        except UnicodeEncodeError:
+            reply = Reply("The name of a branch is not UTF-8.")
         except (BeespaceError, OSError, ValueError) as error:
             reply = Reply(str(error).encode(errors="replace").decode() or type(error).__name__)
         for _ in incoming:  # The worker reads nothing until it has sent all.
             pass
         messages.write_piece(channel, b"")
         messages.write(channel, reply)
-        messages.write(channel, answer)
+        messages.write_piece(channel, answer)
 
     def _answer(self, request: AnyRequest, incoming: Iterator[bytes], sink: Sink) -> object:
         match request:
