@@ -49,7 +49,8 @@ def pages():
 
 def growth():
     """Two hubs take turns. They differ only in their number of issues, and their first pages show the same cards."""
-    with serving(1000, 20, SENT) as small, serving(100_000, 20, SENT) as large:
+    no_backups = "keep_backups = 0"  # A backup's time would count as a page's.
+    with serving(1000, 20, SENT, no_backups) as small, serving(100_000, 20, SENT, no_backups) as large:
         print("From 1,000 issues to 100,000: the hub's processor time for a page, and the median wait for it")
         for page in GROWING_PAGES:
             rounds = [[_cost(*hub, page) for hub in (small, large)] for _ in range(ROUNDS)]
@@ -69,10 +70,10 @@ def _cost(machine, web, base, page, times=5):
 
 
 @contextmanager
-def serving(issues, agents, message_count):
+def serving(issues, agents, message_count, settings=""):
     """Gives the machine, a client that is signed in, and the path of the project's pages."""
     with tempfile.TemporaryDirectory() as folder, Machine(Path(folder, "machine")) as machine:
-        machine.configure("keep_backups = 0")
+        machine.configure(settings)
         code = protocol.new_token()
         with LiveHub(sqlite_url(machine.home / "hub.db")) as hub:
             project = arrange(hub, issues, agents, message_count)
