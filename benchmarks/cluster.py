@@ -23,7 +23,7 @@ from tests.support.machines import Machine
 from tests.support.repos import numbered
 
 FILES = [f"pkg{n // 100}/mod{n // 10 % 10}/file{n}.txt" for n in range(2500)]
-STARTS = 7
+STARTS = 10
 EDITS = 15
 CROWD = 20
 QUIET_SECONDS = 30
@@ -45,8 +45,12 @@ def start():
     """A bare pod has the same image and settings, and counts as started when the watch says that it runs."""
     with laptop() as (namespace, [person]):
         chosen = choice.load()
+        tasks.run(person, ":")  # A repository's first task also copies its history on this machine.
+        until(lambda: not namespace.pods())
         bare, whole = [], []
-        for _ in range(STARTS):
+        for number in range(STARTS):
+            # The kubelet looks at its containers once a second, so the starts are spread evenly over that second.
+            time.sleep(number / STARTS)
             patience = Patience(chosen, print, lambda: None)
             asked_at = time.time()
             seat = starting.create(chosen, None, None, patience)
@@ -55,11 +59,12 @@ def start():
             seat.leave()
             until(lambda: not namespace.pods())
 
+            time.sleep(number / STARTS)
             asked_at = time.time()
             task = tasks.run(person, "date +%s.%N > started")
             whole.append(float(tasks.file_of(person, task, "started")) - asked_at)
             until(lambda: not namespace.pods())
-    of_bare, of_task = statistics.median(bare), statistics.median(whole)
+    of_bare, of_task = statistics.mean(bare), statistics.mean(whole)
     show("A bare pod's start", f"{of_bare:.2f} s")
     show("From `task run` to its command (target: 2)", f"{of_task:.2f} s, {of_task / of_bare:.2f} times")
 

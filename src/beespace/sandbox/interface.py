@@ -4,6 +4,7 @@ A caller says what its commands need, and never how that is provided. A sandbox 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
@@ -230,6 +231,9 @@ class Backend(Protocol):
 
     def examine(self) -> Iterator[DoctorFinding]:
         """Whether it works, for `doctor`. Call this only if there is no obstacle."""
+
+    def expecting(self, folder: Path) -> AbstractContextManager[None]:
+        """Within this, a clone and a home are made in `folder` and a sandbox is started. Its machine can get ready."""
 
     def start(self, needs: Needs) -> Sandbox:
         """Call this from a thread that outlives the sandbox, and while no other sandbox runs in the clone."""

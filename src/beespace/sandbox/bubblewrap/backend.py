@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -60,6 +60,9 @@ class Bubblewrap:
 
     def examine(self) -> Iterator[DoctorFinding]:
         yield DoctorFinding("pods", f"{self.name} works")
+
+    def expecting(self, folder: Path) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def start(self, needs: Needs) -> Sandbox:
         return _Pod(needs)

@@ -3,6 +3,8 @@
 import importlib.util
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import IO
 
 from beespace.client.findings import DoctorFinding
@@ -34,6 +36,13 @@ class Kubernetes:
         from beespace.sandbox.kubernetes import examining
 
         return examining.examine()
+
+    def expecting(self, folder: Path) -> AbstractContextManager[None]:
+        if self.obstacle():
+            return nullcontext()
+        from beespace.sandbox.kubernetes import starting
+
+        return starting.ordered_ahead(choice.load(), folder)
 
     def start(self, needs: Needs) -> Sandbox:
         if obstacle := self.obstacle():

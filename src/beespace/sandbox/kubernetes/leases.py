@@ -198,6 +198,10 @@ _leases: dict[Access, Lease] = {}
 _choosing = threading.Lock()
 
 
+def present(chosen: Choice) -> Lease | None:
+    return _leases.get(chosen.access)
+
+
 def take_seat(chosen: Choice) -> Seat:
     with _choosing:
         while not (seat := chosen.access in _leases and _leases[chosen.access].take_seat()):

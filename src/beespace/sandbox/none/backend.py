@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import IO
 
 from beespace.client.findings import DoctorFinding
@@ -38,6 +40,9 @@ class NoConfinement:
 
     def examine(self) -> Iterator[DoctorFinding]:
         return iter(())
+
+    def expecting(self, folder: Path) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def start(self, needs: Needs) -> Sandbox:
         return _PlainProcesses(needs)

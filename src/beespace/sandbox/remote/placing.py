@@ -19,7 +19,7 @@ def place(git: Git, wanted: Repository, present: Repository | None) -> None:
     """`present` is what the repository is known to hold. What is the same in both is left alone."""
     has_new_files = present is None or present.files != wanted.files
     if has_new_files:
-        repository.for_files(git).output("read-tree", "--reset", "-u", wanted.files)
+        repository.for_files(git).output("-c", "checkout.workers=0", "read-tree", "--reset", "-u", wanted.files)
     if has_new_files or present is None or present.index != wanted.index:
         _place_index(git, wanted.index)
     if present is None or (present.head, present.refs) != (wanted.head, wanted.refs):

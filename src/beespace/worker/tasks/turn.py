@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
 from beespace.client import keys, preparing, project_file, shells
@@ -22,6 +23,7 @@ from beespace.worker.snapshots.store import Store
 from beespace.worker.tasks import (
     added_commits,
     brief,
+    clones,
     finishing,
     local_records,
     metering,
@@ -122,16 +124,17 @@ class Turn:
         if objection := preflight.objection_to_remote_start(self._project_id, task):
             return Ending("not_ready", objection)
 
-        with steady.settings():
-            spec = self._with_variables(provisioning.spec_of(self._project_id, task))
-            is_new_clone = not provisioning.has_clone(task, spec)
-            if is_new_clone:
-                self._sandbox.close()  # The sandbox may still hold a clone that was lost.
-            agent = provisioning.provide(self._hub, task, spec)
-            setup = preflight.pending_setup(task["id"], agent)
-        self._require_ready(spec, setup)
-
-        sandbox, is_new_sandbox = self._sandbox.open(agent, spec, self._reporter.log, self._while_waiting_for_pod)
+        with ExitStack() as until_open:
+            with steady.settings():
+                spec = self._with_variables(provisioning.spec_of(self._project_id, task))
+                is_new_clone = not provisioning.has_clone(task, spec)
+                if is_new_clone:
+                    self._sandbox.close()  # The sandbox may still hold a clone that was lost.
+                    until_open.enter_context(spec.backend.expecting(clones.folder(task["id"], spec)))
+                agent = provisioning.provide(self._hub, task, spec)
+                setup = preflight.pending_setup(task["id"], agent)
+            self._require_ready(spec, setup)
+            sandbox, is_new_sandbox = self._sandbox.open(agent, spec, self._reporter.log, self._while_waiting_for_pod)
         if is_new_sandbox and spec.backend.is_remote:
             self._clock = AwakeClock()  # The wait for the cluster is no part of the deadline.
             setup = project_file.load(agent).setup  # What it installed went with the last pod.
