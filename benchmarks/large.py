@@ -92,6 +92,7 @@ def task(repository):
         def run_and_remove(option):
             person.run("task", "remove", person.json("task", "run", "Do it", "--command", ":", "--wait", option)["id"])
 
+        run_and_remove("--no-pod")  # A repository's first task also copies its history.
         works = (
             lambda: run_and_remove("--no-pod"),
             lambda: run_and_remove("--pod"),
