@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import jsonl, record, tasks, toolchains, until
+from tests.support.macos import Mac
 from tests.support.model import Model, Script, say, shell
 from tests.support.registries import SAMPLES, Registry
 from tests.support.rigs import CLIS
@@ -25,17 +26,24 @@ def laptop(namespace, own_machine):
     return own_machine
 
 
+@pytest.fixture
+def mac(namespace, tmp_path):
+    with Mac(tmp_path) as made:
+        made.configure(namespace.settings())
+        yield made
+
+
 def pods_are_gone(namespace):
     return until(lambda: not namespace.pods(), 60)
 
 
-def test_a_task_is_set_up_repaired_and_checked_in_pods_and_lands(laptop, namespace):
+def test_a_macs_task_is_set_up_repaired_and_checked_in_pods_and_lands(mac, namespace):
     settings = """
         copy = [".env"]
         setup = "mkdir installed && echo $OF_IMAGE > installed/by"
         check = "grep -q yes installed/by && grep -q KEY .env && { ! test -e work.txt || grep -q mended work.txt; }"
     """
-    alice, bob = laptop.team(files={"beespace.toml": settings, ".gitignore": "installed\n.env\n"})
+    alice, bob = mac.team(files={"beespace.toml": settings, ".gitignore": "installed\n.env\n"})
     alice.write(".env", "KEY=1\n")
     bob.write("work.txt", "from bob\n")
     first = f"cat .env installed/by > work.txt; {tasks.UNTIL_MAIL.format('onward')}"
@@ -52,7 +60,7 @@ def test_a_task_is_set_up_repaired_and_checked_in_pods_and_lands(laptop, namespa
     assert alice.git("show", "main:work.txt").split() == ["KEY=1", "yes", "mended"]
     assert alice.git("ls-tree", "--name-only", "main").split() == [".gitignore", "beespace.toml", "src", "work.txt"]
     pods_are_gone(namespace)
-    until(lambda: not (laptop.home / "pods" / task["id"]).exists(), 60)
+    until(lambda: not (mac.home / "pods" / task["id"]).exists(), 60)
 
 
 def test_only_setup_reaches_the_registry_and_the_check_still_knows_its_address(laptop):

@@ -27,9 +27,12 @@ class KeptSandbox:
         self._sandbox = TaskSandbox(agent, spec, self._hub_url, lambda line: self._log(line), while_waiting)
         return self._sandbox, True
 
-    def rest(self) -> None:
+    def rest(self, *, has_stopped_short: bool) -> None:
         if self._sandbox:
             self._sandbox.rest()
+            # Such a task may be paused for days, and others could use its share of a cluster.
+            if has_stopped_short and self._sandbox.is_remote:
+                self.close()
 
     def close(self) -> None:
         if self._sandbox:

@@ -56,6 +56,10 @@ class TaskSandbox:
             )
         self._sandbox = self._backend.start(needs)
 
+    @property
+    def is_remote(self) -> bool:
+        return self._backend.is_remote
+
     def suits(self, spec: TaskSpec) -> bool:
         """Whether the next turn can run in this sandbox, or needs a new one."""
         return self._sandbox.can_serve(spec.environment)

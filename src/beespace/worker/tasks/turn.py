@@ -87,10 +87,7 @@ class Turn:
                 ending = self._run()
             except Exception as error:
                 ending = self._ending_for(error)
-            self._sandbox.rest()
-            spec = local_records.load(task["id"])
-            if spec and spec.backend.is_remote and ending.outcome != "done":
-                self._sandbox.close()  # A task may be paused for days, and others could use its share of the cluster.
+            self._sandbox.rest(has_stopped_short=ending.outcome != "done")
             work = None
             try:
                 with steady.settings():
