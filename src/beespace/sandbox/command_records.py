@@ -13,6 +13,8 @@ MOST_BYTES = 0xFFFF
 EXIT = 0
 STDOUT = 1
 STDERR = 2
+# The exit code for a program that can't be started, as a shell would give it.
+NOT_STARTED = 127
 
 
 class SentOrder(TypedDict):

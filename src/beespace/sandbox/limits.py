@@ -10,6 +10,8 @@ from beespace.client import settings
 from beespace.protocol.errors import Refused
 
 MEGABYTE = 1_000_000
+# No pod may leave less than this free on the disk of this machine, as saving its work takes room too.
+DISK_RESERVE_BYTES = 1000 * MEGABYTE
 _LEAST_DEFAULT_MEGABYTES = 2000
 
 

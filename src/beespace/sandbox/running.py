@@ -16,14 +16,12 @@ import psutil
 from beespace import platforms
 from beespace.client import processes
 from beespace.sandbox import command_records
-from beespace.sandbox.command_records import EXIT, STDERR, STDOUT, SentOrder
+from beespace.sandbox.command_records import EXIT, NOT_STARTED, STDERR, STDOUT, SentOrder
 from beespace.sandbox.stream import Channel
 
 _GRACE_SECONDS = 5
 # Each command gets a random value in this variable, by which the processes that it leaves behind are found.
 _MARK = "BEESPACE_TURN"
-# As a shell reports a program that it can't start.
-_NOT_STARTED = 127
 # What a command left running may go on writing to its streams.
 _MOST_READS_AFTER_EXIT = 64
 
@@ -35,7 +33,7 @@ def serve(channel: Channel) -> None:
         process = _start(order, mark)
     except (OSError, ValueError) as error:
         channel.write(command_records.record(STDERR, f"{error}\n".encode(errors="replace")))
-        channel.write(command_records.record(EXIT, bytes([_NOT_STARTED])))
+        channel.write(command_records.record(EXIT, bytes([NOT_STARTED])))
         return
     end_notice, end_writer = os.pipe()
     is_stopping = threading.Lock()

@@ -8,13 +8,11 @@ from pathlib import Path
 
 from beespace.sandbox.bubblewrap.backstops import Backstops
 from beespace.sandbox.bubblewrap.usage import Usage
-from beespace.sandbox.limits import MEGABYTE, Exceeded, Limits, Resource
+from beespace.sandbox.limits import DISK_RESERVE_BYTES, MEGABYTE, Exceeded, Limits, Resource
 
 _TICK_SECONDS = 0.2
 # The folders are measured when the disk's free space hints at trouble, and otherwise this often.
 _WALK_SECONDS = 30
-# Saving the work takes room too.
-_DISK_RESERVE_BYTES = 1000 * MEGABYTE
 # With this much room, a command's end needs no walk over the folders, which is slow where packages are installed.
 _AMPLE_ROOM_BYTES = 10_000 * MEGABYTE
 
@@ -71,7 +69,7 @@ class Watch:
         while not self._closed.wait(max(_TICK_SECONDS, walk_seconds)):
             free = self._usage.free_disk()
             most_free = max(most_free, free)
-            room = min(self._limits.disk_bytes - self._on_disk, max(free - _DISK_RESERVE_BYTES, MEGABYTE))
+            room = min(self._limits.disk_bytes - self._on_disk, max(free - DISK_RESERVE_BYTES, MEGABYTE))
             is_due = time.monotonic() - walked_at > max(_WALK_SECONDS, 100 * walk_seconds)
             if most_free - free > room or is_due:
                 started = time.monotonic()
@@ -98,7 +96,7 @@ class Watch:
         free = self._usage.free_disk()
         if self._on_disk + self._usage.folders_in_memory() > self._limits.disk_bytes:
             self._end(self._limits.complaint(Resource.DISK))
-        elif free < min(_DISK_RESERVE_BYTES, self._on_disk - self._on_disk_at_start):
+        elif free < min(DISK_RESERVE_BYTES, self._on_disk - self._on_disk_at_start):
             self._end(f"Its pod was filling the disk, which has {free // MEGABYTE:,} MB left. Make room there.")
 
     def _end(self, complaint: str) -> None:

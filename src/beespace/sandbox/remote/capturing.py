@@ -13,8 +13,9 @@ import msgspec
 
 from beespace.git.errors import GitError
 from beespace.git.runner import fields, output_of
+from beespace.git.submodules import GITLINK
 from beespace.sandbox.remote import repository
-from beespace.sandbox.remote.repository import GITLINK, Git
+from beespace.sandbox.remote.repository import Git
 from beespace.sandbox.remote.state import NOTE_FILES, NOTE_FOLDERS, NOTE_NAME, Index, Repository, Stash, State, Unmerged
 
 _ATTEMPTS = 4

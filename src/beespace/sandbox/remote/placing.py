@@ -8,8 +8,9 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from beespace.git.submodules import GITLINK
 from beespace.sandbox.remote import repository
-from beespace.sandbox.remote.repository import GITLINK, Git
+from beespace.sandbox.remote.repository import Git
 from beespace.sandbox.remote.state import NOTE_FILES, NOTE_FOLDERS, Index, Repository
 
 _FLAGS = ("assume-unchanged", "skip-worktree")

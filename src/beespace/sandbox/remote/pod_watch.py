@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from beespace.git import ignoring
 from beespace.git.errors import GitError
-from beespace.git.runner import fields
 from beespace.sandbox.remote import repository
 from beespace.sandbox.remote.messages import HEARTBEAT_SECONDS
 from beespace.sandbox.stream import Channel
@@ -30,11 +30,7 @@ class PodWatch:
         self._clone = clone
         self._is_reshaped = False
         with suppress(GitError, OSError):  # The worker's next look at the clone says what is wrong with it.
-            git = repository.at(clone)
-            listed = fields(git.output("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-            # git also lists a folder that merely holds nothing but ignored files so far.
-            checked = git.run("check-ignore", "-z", "--stdin", stdin="".join(f"{path}\0" for path in listed))
-            self._ignored = {f"{clone}/{path.rstrip('/')}" for path in fields(os.fsdecode(checked.stdout))}
+            self._ignored = {f"{clone}/{path}" for path in ignoring.ignored_paths(repository.at(clone).runner)}
             self._watches.follow(set(self._folders(str(clone))))
 
     def tell_changes(self, channel: Channel) -> None:

@@ -6,12 +6,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from beespace.git.runner import IMPORT_SECONDS, WRITING, fields, output_of
+from beespace.git.runner import IMPORT_SECONDS, WRITING, Runner, fields, output_of
+from beespace.git.submodules import GITLINK
 
-GITLINK = "160000"
 _GIT = WRITING._replace(
     seconds=IMPORT_SECONDS,
     settings=(*WRITING.settings, "core.protectHFS=true", "core.protectNTFS=true", "core.splitIndex=false"),
@@ -43,8 +44,12 @@ class Git:
     def having(self, variables: dict[str, str]) -> "Git":
         return Git(self.root, self.git_dir, self._variables | variables)
 
+    @property
+    def runner(self) -> Runner:
+        return partial(_GIT.run, self.root, variables=self._variables)
+
     def run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-        return _GIT.run(self.root, *arguments, stdin=os.fsencode(stdin), variables=self._variables)
+        return self.runner(*arguments, stdin=os.fsencode(stdin))
 
     def output(self, *arguments: str, stdin: str = "") -> str:
         return output_of(self.run(*arguments, stdin=stdin))

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from beespace.git.submodules import GITLINK
+
 ObjectId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 RefName = Annotated[str, Meta(pattern=r"\Arefs/(heads|remotes)/[^\x00-\x20]+\Z")]
 # The files of a git folder that tell of a merge, a rebase or the like. None of them makes git run anything unasked.
@@ -63,7 +65,7 @@ class Repository(Struct, frozen=True):
 
     def objects(self) -> set[str]:
         """Those from which all the others that it needs are reached."""
-        unmerged = (entry.object_id for entry in self.index.unmerged if entry.mode != "160000")
+        unmerged = (entry.object_id for entry in self.index.unmerged if entry.mode != GITLINK)
         return {*self.commits(), self.files, self.index.tree, *unmerged}
 
 

@@ -8,19 +8,18 @@ from pathlib import Path
 
 from beespace.git.errors import GitError
 from beespace.git.runner import fields
+from beespace.git.submodules import GITLINK
 from beespace.protocol.errors import Refused
-from beespace.sandbox.limits import MEGABYTE, Exceeded, Limits, Resource
-from beespace.sandbox.remote.repository import GITLINK, Git
+from beespace.sandbox.limits import DISK_RESERVE_BYTES, MEGABYTE, Exceeded, Limits, Resource
+from beespace.sandbox.remote.repository import Git
 from beespace.sandbox.remote.state import Repository, State
-
-_DISK_RESERVE_BYTES = 1000 * MEGABYTE
 
 
 def require_room(size: int, folder: Path, limits: Limits) -> None:
     if size > limits.disk_bytes:
         raise Exceeded(limits.complaint(Resource.DISK))
-    if size > MEGABYTE and size > shutil.disk_usage(folder).free - _DISK_RESERVE_BYTES:
-        raise Exceeded(f"Its work would leave under {_DISK_RESERVE_BYTES // MEGABYTE:,} MB on this disk. Make room.")
+    if size > MEGABYTE and size > shutil.disk_usage(folder).free - DISK_RESERVE_BYTES:
+        raise Exceeded(f"Its work would leave under {DISK_RESERVE_BYTES // MEGABYTE:,} MB on this disk. Make room.")
 
 
 def require_sound(store: Git, state: State, stored: State, limits: Limits) -> None:

@@ -5,10 +5,9 @@ import stat
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from beespace.client import settings
 from beespace.client.project_file import ProjectFile
 from beespace.sandbox.interface import Backend
-from beespace.worker.checks import build_cache, commands, mirror, pruning, scratch_clone, setup_trouble
+from beespace.worker.checks import build_cache, commands, mirror, pruning, scratch_clone, setup_trouble, withholding
 from beespace.worker.checks.build_cache import Contents
 from beespace.worker.checks.commands import Job, Launch
 from beespace.worker.checks.launches import Launches
@@ -44,17 +43,19 @@ class Installer:
         launch, registries = launches.of_setup()
         clone = launch.needs.clone
         self._made = set(contents.made_by_setup).intersection(pruning.untracked(clone, self._files))
-        closed = launch._replace(hosts=settings.load().pod_hosts)
+        closed = withholding.without_registries(launch)
         had_copies = bool(self._project.copy)
-        # A registry takes uploads too, so the `copy` files, which are often secret, stay out while one can be reached.
-        if not self._project.copy or set(launch.hosts) <= set(closed.hosts):
+        if not self._project.copy or not withholding.reaches_a_registry(launch):
             launches.lend_to_setup()
             self._run_or_start_afresh(launch, self._project.copy)
         elif not (contents.is_installed and self._renews_without_registry(closed)):
             if contents.had_copies or contents.is_installed:  # The try with no registry has had them too.
                 self._remove_traces_of_copies(launch)
             launches.lend_to_setup()
-            had_copies = self._run_withholding_copies(launch, closed)
+            had_copies = withholding.run_setup(
+                without_copies=lambda: self._run_or_start_afresh(launch, ()),
+                with_no_registry=lambda: self._run(closed, self._project.copy),
+            )
         return contents._replace(
             is_installed=True,
             made_by_setup=sorted(self._made),
@@ -72,20 +73,6 @@ class Installer:
                 raise
             return False
         return True
-
-    def _run_withholding_copies(self, launch: Launch, closed: Launch) -> bool:
-        """Returns whether `setup` had the `copy` files after all."""
-        try:
-            self._run_or_start_afresh(launch, ())
-        except SetupTrouble as trouble:
-            if trouble.cause is not Cause.FAILED:
-                raise
-            try:  # It may have failed for want of them, and by now its packages are in the cache.
-                self._run(closed, self._project.copy)
-            except SetupTrouble:
-                raise trouble from None
-            return True
-        return False
 
     def _remove_traces_of_copies(self, launch: Launch) -> None:
         """A bundler or a compiler writes the values of a file such as `.env` into its cache, wherever that is."""

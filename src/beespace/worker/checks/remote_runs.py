@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from beespace.client import settings
 from beespace.client.project_file import ProjectFile
 from beespace.git.runner import BACKGROUND, fields
 from beespace.sandbox.interface import Backend, NoPod, NoPodYet, PodLost, Sandbox
-from beespace.worker.checks import commands, setup_trouble
+from beespace.worker.checks import commands, setup_trouble, withholding
 from beespace.worker.checks.commands import Job, Launch
 from beespace.worker.checks.launches import Launches
 from beespace.worker.checks.setup_trouble import Cause, SetupTrouble
@@ -18,10 +17,7 @@ _MOST_PODS = 3
 
 
 def take_out_copies(clone: Path) -> dict[str, str]:
-    """Remove the `copy` files from a new clone, and return their text by path.
-
-    A registry takes uploads too, so those files, which are often secret, stay out while one can be reached.
-    """
+    """Remove the `copy` files from a new clone, so that they can be withheld, and return their text by path."""
     texts = {}
     for name in fields(BACKGROUND.output(clone, "ls-files", "-z", "--others")):
         if (file := clone / name).is_file() and not file.is_symlink():
@@ -79,21 +75,14 @@ class RemoteRun:
 
     def _set_up(self, sandbox: Sandbox, launch: Launch, variables: Mapping[str, str]) -> bool:
         """Returns whether `setup` had the `copy` files."""
-        closed = launch._replace(hosts=settings.load().pod_hosts)
-        if not self._copies or set(launch.hosts) <= set(closed.hosts):
+        if not self._copies or not withholding.reaches_a_registry(launch):
             self._run_setup(sandbox, self._for_image(launch, self._copies), variables)
             return True
-        try:
-            self._run_setup(sandbox, self._for_image(launch, {}), variables)
-        except SetupTrouble as trouble:
-            if trouble.cause is not Cause.FAILED:
-                raise
-            try:  # It may have failed for want of them, and by now its packages are in the cache.
-                self._run_setup(sandbox, self._for_image(closed, self._copies), variables)
-            except SetupTrouble:
-                raise trouble from None
-            return True
-        return False
+        closed = withholding.without_registries(launch)
+        return withholding.run_setup(
+            without_copies=lambda: self._run_setup(sandbox, self._for_image(launch, {}), variables),
+            with_no_registry=lambda: self._run_setup(sandbox, self._for_image(closed, self._copies), variables),
+        )
 
     def _run_setup(self, sandbox: Sandbox, launch: Launch, variables: Mapping[str, str]) -> None:
         tail = commands.Tail()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from beespace import git, home
 from beespace.client import credentials, worktrees
-from beespace.git import configuration, submodules
+from beespace.git import configuration, ignoring, submodules
 from beespace.git.runner import BACKGROUND, Runner, fields, output_of
 from beespace.vendors import placeholders
 from beespace.worker.snapshots import exact_files, nested
@@ -68,15 +68,7 @@ def read(
 
 def ignored(root: Path) -> list[str]:
     """What git ignores there. A folder stands for all that is in it."""
-    listed = fields(
-        BACKGROUND.output(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    )
-    # git also lists a folder that merely holds nothing but ignored files so far.
-    asked = os.fsencode("".join(f"{path}\0" for path in listed if path.endswith("/")))
-    folders = set(
-        fields(os.fsdecode(BACKGROUND.run(root, "check-ignore", "-z", "--stdin", stdin=asked).stdout)) if asked else []
-    )
-    return [path.rstrip("/") for path in listed if path in folders or not path.endswith("/")]
+    return ignoring.ignored_paths(partial(BACKGROUND.run, root))
 
 
 def ignored_in_submodules(root: Path) -> list[str]:

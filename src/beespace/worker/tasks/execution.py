@@ -10,6 +10,7 @@ from beespace.client.credentials import Agent
 from beespace.protocol.durations import span
 from beespace.protocol.errors import Refused
 from beespace.protocol.tasks import RepairKind, Task
+from beespace.sandbox.command_records import NOT_STARTED
 from beespace.sandbox.interface import Command, PodLost
 from beespace.vendors import providers, resets
 from beespace.vendors.headless import Headless
@@ -29,8 +30,6 @@ from beespace.worker.tasks.transcript_counts import TranscriptCounts
 # After being asked to stop, a command has this long. Then its sandbox is taken down.
 STOPPING_SECONDS = 15
 _LONGEST_PROMPT_VARIABLE = 30_000
-# The exit code for a program that can't be started.
-_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -158,7 +157,7 @@ class Execution:
         # The CLI takes the gateway's refusal for the vendor's, and may call it a bad key.
         if output.traffic and output.traffic.has_refused and (stop := self._reason_to_end()):
             raise CutShort(stop)
-        if self.spec.backend.is_remote and output.exit_code == _NOT_FOUND and not turn.session:
+        if self.spec.backend.is_remote and output.exit_code == NOT_STARTED and not turn.session:
             image = settings.load().kubernetes_image
             advice = f"Add it to the image, then: beespace task resume {self.task['id']}"
             return Ending("not_ready", f"The image {image} can't start {cli.name}. {advice}")
