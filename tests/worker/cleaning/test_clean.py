@@ -4,8 +4,10 @@ import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 
+from beespace.worker.cleaning.worktrees import find_occupants
 from tests.support import kinds, shop, tasks
 
 pytestmark = pytest.mark.slow
@@ -167,3 +169,18 @@ def test_an_ignored_file_in_a_submodule_counts(machine):
     assert outcome(alice.json("clean")) == {"worktree bob": "ignored_files"}
     secret.unlink()
     assert outcome(alice.json("clean")) == {"worktree bob": None, "branch bob": None}
+
+
+def test_a_process_that_ends_while_it_is_looked_at_occupies_nothing(tmp_path, monkeypatch):
+    listing = psutil.process_iter
+
+    def ending_it_once_listed(attributes):
+        for process in listing(attributes):
+            if process.pid == brief.pid:
+                brief.communicate()
+            yield process
+
+    with subprocess.Popen(["cat"], cwd=tmp_path, stdin=subprocess.PIPE) as brief:
+        assert tmp_path.resolve() in find_occupants()
+        monkeypatch.setattr(psutil, "process_iter", ending_it_once_listed)
+        assert tmp_path.resolve() not in find_occupants()

@@ -127,8 +127,13 @@ def remove(context: Context, agent: Agent, seen: Look | None) -> None:
 
 def find_occupants() -> dict[Path, str]:
     """By folder, a process that has it as its working directory. git is left out, as each snapshot runs one there."""
-    running = {process.pid: process for process in psutil.process_iter(["ppid", "cwd"])}
-    names = {pid: processes.program_name(process) for pid, process in running.items()}
+    running = {}
+    names = {}
+    for process in psutil.process_iter(["ppid", "cwd"]):
+        name = processes.program_name(process)
+        if process.is_running():  # One that has ended has no name, so a git would pass for another program.
+            running[process.pid] = process
+            names[process.pid] = name
 
     def is_of_git(pid: int) -> bool:
         ancestors = set()
